@@ -1,0 +1,109 @@
+// What the core needs of an operating system. The build picks one implementation.
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+
+#if defined(__x86_64__) || defined(_M_X64)
+#include <immintrin.h>
+#endif
+
+namespace shmsync {
+
+using Nanos = int64_t;
+constexpr Nanos kMicrosecond = 1'000;
+constexpr Nanos kMillisecond = 1'000'000;
+constexpr Nanos kForever = INT64_MAX;
+
+namespace os {
+
+// A clock that never steps and that every process on the host shares.
+Nanos now();
+uint32_t processId();
+uint32_t userId();
+uint64_t randomBits();
+// Whether the host has a second CPU, on which a holder can run while we spin.
+bool isMultiprocessor();
+void yieldCpu();
+
+inline void pause() {
+#if defined(__x86_64__) || defined(_M_X64)
+  _mm_pause();
+#else
+  asm volatile("yield");
+#endif
+}
+
+// Sleeping on, and waking, the words of one space. Each word has at most one sleeper, and an
+// `index` that is the same in every process, for systems that need a kernel object per word.
+class Futexes {
+ public:
+  // `scope` names the region that the words lie in, or is 0 for this process's memory.
+  explicit Futexes(uint64_t scope);
+  ~Futexes();
+  // Sleeps for up to `timeout` while the word equals `expected`. May return early for no reason.
+  void wait(std::atomic<uint32_t>& word, uint32_t index, uint32_t expected, Nanos timeout);
+  // True only if a sleeper was woken for certain, which proves that it was alive.
+  bool wake(std::atomic<uint32_t>& word, uint32_t index);
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+// Zeroed private memory, never freed, that costs nothing until a prefix of it is committed.
+std::byte* reserveMemory(size_t size);
+void commitMemory(std::byte* base, size_t size);
+
+// The directory that holds named regions. It does not depend on the environment.
+std::string namedRegionDirectory();
+
+enum class LockMode { kShared, kExclusive };
+
+// An open regular file on a local file system. Children do not inherit it. Failures throw Error.
+class File {
+ public:
+  // Null if there is no such file. With `mustOwn`, refuses a link or another user's file.
+  static std::unique_ptr<File> open(const std::string& path, bool mustOwn);
+  // Null if the file exists already.
+  static std::unique_ptr<File> create(const std::string& path, uint32_t mode);
+  ~File();
+
+  uint64_t size() const;
+  // Whether the path still leads to this file.
+  bool isLinked() const;
+  void unlink();
+  size_t readStart(void* bytes, size_t size) const;
+  void writeStart(const void* bytes, size_t size);
+  void makeEmpty();
+  // Extends the file to at least `size`, with storage behind every byte so that touching a mapped
+  // page cannot fault. Never shrinks it, whoever else is extending it.
+  void allocate(uint64_t size);
+  // Maps the first `size` bytes. The mapping outlives the File and keeps none of its locks.
+  std::shared_ptr<std::byte> map(uint64_t size);
+
+  // Locks on numbered tokens, which belong to this File and end with it or with its process.
+  bool tryLock(uint64_t token, LockMode mode);
+  void unlock(uint64_t token);
+  bool isLockedByOthers(uint64_t token) const;
+  // A descriptor that keeps those locks alive in a child that is given it.
+  int lockDescriptor() const;
+
+  // Marks the path as in use for this file, in a way that outlasts the file's deletion.
+  void pinName();
+  void unpinName();
+  // Whether somebody has pinned `path` for a file other than `current`, which may be null.
+  static bool isNamePinnedElsewhere(const std::string& path, const File* current);
+
+ private:
+  struct State;
+  explicit File(std::unique_ptr<State> state);
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace os
+}  // namespace shmsync
