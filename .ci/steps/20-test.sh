@@ -1,0 +1,4 @@
+source .ci/lib.sh
+
+npm test
+npm run demo
