@@ -1,0 +1,49 @@
+// The program of every peer, thread or process: it runs the functions that peer.mjs sends.
+
+const { runInThisContext } = require('node:vm')
+const { parentPort } = require('node:worker_threads')
+const Mailbox = require('./mailbox.cjs')
+
+const port = parentPort ?? process
+const post = (message) => (parentPort ? parentPort.postMessage(message) : process.send(message))
+const mailbox = new Mailbox()
+
+/** The first argument of each function. Every export of shmsync is there too, loaded on first use. */
+const tools = new Proxy(
+  {
+    /** Resolves from this folder; 'shmsync' is the built package. */
+    require,
+    /** Kept from one function to the next. */
+    state: {},
+    /** Gives a note to the test's `peer.receive()`, even if this thread then blocks. */
+    send: (note) => void post({ note }),
+    /** The next note from the test's `peer.send()`. */
+    receive: () => mailbox.take(),
+    /** Blocks this thread and its event loop, by default until it is killed. */
+    block: (ms = Infinity) => void Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms),
+    /** Opens what `home.cells()` made. */
+    cells: ({ buffer, path, length }) =>
+      buffer ? new Int32Array(buffer) : tools.Region.open(path).array('cells', Int32Array, length),
+    /** Lets this peer end by itself once it has nothing else to do. */
+    unref: () => (parentPort ?? process.channel).unref(),
+  },
+  { get: (own, name) => own[name] ?? require('shmsync')[name] },
+)
+
+function flatten(thrown) {
+  const error = thrown instanceof Error ? thrown : new Error(String(thrown))
+  const { name, message, stack, code } = error
+  return { name, message, stack, code }
+}
+
+port.on('message', async ({ call, source, args, note }) => {
+  if (call === undefined) return mailbox.put(note)
+  try {
+    post({ call, value: await runInThisContext(`(${source})`)(tools, ...args) })
+  } catch (error) {
+    post({ call, error: flatten(error) })
+  }
+})
+
+// A test run that is interrupted leaves no idle process behind.
+if (!parentPort) process.on('disconnect', () => process.exit(1))

@@ -1,0 +1,18 @@
+import { fileURLToPath } from 'node:url'
+import { defineConfig } from 'vitest/config'
+
+export default defineConfig({
+  resolve: { alias: { shmsync: fileURLToPath(new URL('dist/index.js', import.meta.url)) } },
+  test: {
+    // The suites in subfolders need more than Node and a compiler, and have their own commands.
+    include: ['test/*.test.*'],
+    // Node itself loads the built package, as it does for users.
+    server: { deps: { external: [/\/dist\//] } },
+    pool: 'forks',
+    // The default leaves one core idle, and these tests spend much of their time waiting.
+    maxWorkers: '100%',
+    // Only a hang should reach these, even on a loaded machine or under an emulator.
+    testTimeout: 60_000,
+    hookTimeout: 60_000,
+  },
+})
