@@ -13,6 +13,7 @@ constexpr const char* kVersion = "VERSION";  // written in a format that this bu
 constexpr const char* kFull = "FULL";        // out of space, or past a limit
 constexpr const char* kInUse = "IN_USE";
 constexpr const char* kRemoved = "REMOVED";
+constexpr const char* kClosed = "CLOSED";
 constexpr const char* kUnsafe = "UNSAFE";  // a place where locks could not be trusted
 constexpr const char* kAccess = "ACCESS";  // the system refused: permissions, descriptors, paths
 }  // namespace fault

@@ -1,0 +1,91 @@
+// A bounded queue of messages in a ring.
+//
+// A sender copies its message into the place at the tail, and then advances the tail. A receiver
+// copies the message at the head, and then advances the head, starting again if another got there
+// first. Each takes effect in that one last write, so a death tears nothing.
+#pragma once
+
+#include "latch.h"
+#include "message.h"
+#include "wait.h"
+
+namespace shmsync {
+
+// The ring follows it. Senders and receivers write to different cache lines.
+struct ChannelCell : CellHead {
+  Shared<uint64_t> tail;  // messages ever sent, and Channel::kClosed
+  Latch sender;
+  uint32_t unused[11];
+  Shared<uint64_t> head;  // messages ever received
+  uint64_t unusedToo[7];
+};
+static_assert(sizeof(ChannelCell) == 128);
+
+struct ChannelShape {
+  uint32_t capacity;
+  uint32_t maxBytes;
+  uint64_t size() const { return sizeof(ChannelCell) + capacity * message::stride(maxBytes) * 8; }
+};
+
+class Channel {
+ public:
+  static constexpr uint64_t kClosed = 1ull << 63;
+
+  Channel(Thread& thread, Ref ref, ChannelShape shape)
+      : cell_(thread.space().cell<ChannelCell>(ref, shape.size())),
+        shape_(shape),
+        senders_(thread, keyOf(ref, Lane::kSend)),
+        receivers_(thread, keyOf(ref, Lane::kReceive)) {}
+
+  void close();
+  bool isClosed() const { return cell_.tail.load() & kClosed; }
+  uint64_t length() const;
+  void dispatch();
+
+ private:
+  friend class SendWait;
+  friend class ReceiveWait;
+  Shared<uint64_t>* placeOf(uint64_t position) const;
+  Status append(const uint64_t* message);
+
+  ChannelCell& cell_;
+  const ChannelShape shape_;
+  const Line senders_;
+  const Line receivers_;
+};
+
+// Both read `buffer` at each attempt, since an async caller's may move. Both may end as kClosed.
+class SendWait final : public Wait {
+ public:
+  SendWait(const Caller& caller, Ref ref, ChannelShape shape, uint64_t* const& buffer)
+      : Wait(caller, keyOf(ref, Lane::kSend)),
+        channel_(caller.thread, ref, shape),
+        buffer_(buffer) {}
+
+ private:
+  Status attempt() override;
+  void dispatch() override { channel_.dispatch(); }
+  void repair() override { channel_.cell_.sender.repair(thread().space()); }
+  bool takeLatch();
+
+  Channel channel_;
+  uint64_t* const& buffer_;
+};
+
+class ReceiveWait final : public Wait {
+ public:
+  ReceiveWait(const Caller& caller, Ref ref, ChannelShape shape, uint64_t* const& buffer)
+      : Wait(caller, keyOf(ref, Lane::kReceive)),
+        channel_(caller.thread, ref, shape),
+        buffer_(buffer) {}
+
+ private:
+  Status attempt() override;
+  void dispatch() override { channel_.dispatch(); }
+  void repair() override {}
+
+  Channel channel_;
+  uint64_t* const& buffer_;
+};
+
+}  // namespace shmsync

@@ -1,0 +1,35 @@
+// The named objects of a region.
+//
+// One compare-and-swap on the header's `top` both allocates an object and announces its entry,
+// which the next thread to come by links in if its maker does not. So racing makers agree on one
+// object, none of them waits for another, and a death wastes no more than an entry.
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "space.h"
+
+namespace shmsync {
+
+constexpr size_t kMaxNameBytes = 255;
+
+struct Shape {
+  Kind kind;
+  uint64_t size;
+  uint64_t parameters[2];
+};
+
+struct NamedObject {
+  std::string name;
+  Shape shape;
+  Ref ref;
+};
+
+std::optional<NamedObject> findObject(Space& space, std::string_view name);
+// The object of that name, which has another shape if somebody else made it so.
+NamedObject findOrMakeObject(Space& space, std::string_view name, const Shape& shape);
+// Changes nothing.
+std::vector<NamedObject> listObjects(Space& space);
+
+}  // namespace shmsync

@@ -1,0 +1,104 @@
+// A lock for every string, with no memory kept for those that nobody holds.
+//
+// To take a key, a thread publishes a claim that spells it out and then looks for a rival claim.
+// Of two racers at least one sees the other and backs off. Keys share no lock on the way, so not
+// even a stopped thread can hold up another key.
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "mutex.h"
+
+namespace shmsync {
+
+// The key follows it, as UTF-16, so that no two JavaScript strings are confused.
+struct Claim {
+  static constexpr uint64_t kHeld = 1ull << 25;  // it met no rival
+  static constexpr uint64_t kGuarded = 1ull << 26;
+  static constexpr uint64_t kAbandoned = 1ull << 27;   // with no owner, until somebody recovers
+  static constexpr uint64_t kDisposable = 1ull << 28;  // its holder said there is nothing to repair
+  static constexpr uint64_t flags(bool guarded, bool disposable) {
+    return (guarded ? kGuarded : 0) | (disposable ? kDisposable : 0);
+  }
+
+  Shared<uint64_t> state;
+  Shared<Link> next;
+  Shared<uint16_t> capacity;  // in words
+  Shared<uint16_t> length;    // in code units
+  Shared<uint64_t> table;
+  Shared<uint64_t> hash;
+  Shared<Identity> deadOwner;
+};
+static_assert(sizeof(Claim) == 40);
+
+// A key of one KeyedMutex, padded with zeros to whole words. It does not own the words.
+struct KeyText {
+  static constexpr size_t kMaxLength = 1024;
+
+  KeyText(Space& space, uint64_t tableId, const uint64_t* text, size_t codeUnits);
+  size_t wordCount() const { return wordsFor(length * 2); }
+
+  uint64_t table;  // the KeyedMutex's number in its space
+  const uint64_t* words;
+  size_t length;
+  uint64_t hash;
+};
+
+// A claim as it was at one instant.
+struct ClaimEntry {
+  Claim* claim;
+  Link link;
+  uint64_t state;
+  ThreadId owner() const { return node::owner(state); }
+  bool change(uint64_t next) const { return claim->state.cas(state, next); }
+};
+
+class KeyedMutex {
+ public:
+  KeyedMutex(Thread& thread, const KeyText& key)
+      : thread_(thread), key_(key), waiters_(thread, keyOf(key.hash, Lane::kKey)) {}
+
+  // Takes a key that nobody holds or awaits. `flags` may have kGuarded and kDisposable.
+  bool lockIfIdle(uint64_t flags);
+  Release unlock(bool guarded);
+  void markRecovered();
+  // The claim that holds the key, or that it was abandoned with.
+  std::optional<ClaimEntry> holder() const;
+
+  static void sweep(Thread& by, ThreadId dead);
+  // Nothing if the claim has changed hands since `entry` was read.
+  static std::optional<std::u16string> textOf(Space& space, const ClaimEntry& entry);
+
+ private:
+  friend class KeyWait;
+  Chain<Claim> chainAt(size_t level) const;
+  template <class Filter>
+  std::optional<ClaimEntry> find(Filter filter) const;
+  ClaimEntry takeClaim(bool mayDispose);
+  bool claim(uint64_t flags);
+  void dispatch();
+  void repair();
+
+  Thread& thread_;
+  const KeyText key_;
+  const Line waiters_;
+};
+
+// Ends with the key held: as kAbandoned if the caller must recover or unlock, else as kDone.
+class KeyWait final : public Wait {
+ public:
+  KeyWait(const Caller& caller, const KeyText& key, uint64_t flags);
+
+ private:
+  Status attempt() override;
+  void dispatch() override { mutex_.dispatch(); }
+  void repair() override { mutex_.repair(); }
+  ThreadId holder() override;
+
+  const std::vector<uint64_t> words_;
+  KeyedMutex mutex_;
+  const uint64_t flags_;
+};
+
+}  // namespace shmsync

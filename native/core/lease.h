@@ -1,0 +1,80 @@
+// A lease is a record in which one thread counts its own shares of a primitive: read holds, permits
+// or tasks. Its thread changes the count from JavaScript with one compare-and-swap, on a cache line
+// that nobody else is using, until another thread needs to know of every change and revokes it.
+// A dead thread's shares go with its lease.
+#pragma once
+
+#include "line.h"
+
+namespace shmsync {
+
+class Lease {
+ public:
+  // The lease word is the count, above this bit. Only the lease's own thread clears it.
+  static constexpr uint32_t kRevoked = 1;
+  static constexpr uint32_t kOne = 2;
+  static constexpr uint32_t kMaxCount = (1u << 30) - 1;
+
+  static Link open(Thread& thread, Key key) { return Line(thread, key).join(0, os::now(), 0).link; }
+  Lease(Thread& thread, Link link) : record_(thread.space().block<Record>(link)) {}
+  void close() { Line::leave(record_); }
+
+  uint32_t count() const { return record_.lease.load() / kOne; }
+  // Until it is revoked, the thread may move the count between 0 and what it is now.
+  void renew(uint32_t count) {
+    record_.amount.stage(count);
+    record_.lease.store(count * kOne);
+  }
+  void revoke(uint32_t count) { record_.lease.store(count * kOne | kRevoked); }
+
+ private:
+  Record& record_;
+};
+
+// All the leases on one primitive.
+class Leases {
+ public:
+  Leases(Thread& thread, Key key) : line_(thread, key) {}
+
+  static uint32_t countOf(const Entry& lease) {
+    const uint32_t word = lease.record->lease.load();
+    return lease.isCurrent() ? word / Lease::kOne : 0;
+  }
+
+  // The shares held now, dead threads' among them.
+  uint64_t held() const {
+    return sum([](Record& record) { return record.lease.load() / Lease::kOne; });
+  }
+  // The most that could be held without a renewal.
+  uint64_t leased() const {
+    return sum([](Record& record) {
+      const uint32_t word = record.lease.load();
+      return word & Lease::kRevoked ? word / Lease::kOne : record.amount.load();
+    });
+  }
+  // Sends every later change through the core, and returns the shares held.
+  uint64_t revokeAll() const {
+    return sum([](Record& record) {
+      const uint32_t word = record.lease.load();
+      return (word & Lease::kRevoked ? word : record.lease.set(Lease::kRevoked)) / Lease::kOne;
+    });
+  }
+  void buryDeadHolders() const {
+    line_.buryDead([](const Entry& lease) { return countOf(lease) > 0; });
+  }
+
+ private:
+  template <class Measure>
+  uint64_t sum(Measure measure) const {
+    uint64_t total = 0;
+    line_.forEach([&](const Entry& lease) {
+      const uint32_t count = measure(*lease.record);
+      if (lease.isCurrent()) total += count;
+    });
+    return total;
+  }
+
+  const Line line_;
+};
+
+}  // namespace shmsync

@@ -1,0 +1,111 @@
+#include "rw_mutex.h"
+
+namespace shmsync {
+namespace {
+
+bool goesBefore(const Entry& reader, const Place& writer) {
+  return reader.is(Record::kAdmitted) || reader.isBefore(writer);
+}
+
+bool isSameWaiter(const std::optional<Entry>& a, const std::optional<Entry>& b) {
+  return a && b ? a->link == b->link && node::isSameUse(a->state, b->state) : !a && !b;
+}
+
+}  // namespace
+
+void RWMutex::runlock(Lease lease) {
+  lease.revoke(lease.count() - 1);
+  dispatch();
+}
+
+void RWMutex::downgrade(Lease lease) {
+  announceReader();
+  lease.revoke(lease.count() + 1);
+  unlock(true);
+}
+
+bool RWMutex::readersBlock(const Place& writer, ThreadId overtaken) {
+  // Waiting readers are looked at first: one that is going in takes its lease before it leaves.
+  const auto hasTurn = [&](const Entry& reader) {
+    return !reader.is(Record::kSkipped) && reader.owner() != overtaken &&
+           goesBefore(reader, writer);
+  };
+  const bool isReadersTurn = readers_.oldest(hasTurn).has_value();
+  return leases_.revokeAll() > 0 || isReadersTurn;
+}
+
+bool RWMutex::excludeReaders() {
+  if (leases_.revokeAll() > 0) return false;
+  cell_.word.clear(kReaders);
+  if (readers_.oldest([](const Entry&) { return true; })) cell_.word.set(kReaders);
+  return true;
+}
+
+void RWMutex::admitReaders() {
+  readers_.forEach([](Entry reader) {
+    const uint64_t use = reader.state;
+    while (node::isSameUse(reader.state, use) && !reader.change(reader.state | Record::kAdmitted)) {
+      reader.state = reader.record->state.load();
+    }
+  });
+}
+
+bool RWMutex::offerToReaders(const std::optional<Entry>& writer) {
+  bool allStand = true;
+  readers_.forEach([&](const Entry& reader) {
+    if (reader.is(Record::kSkipped) || (writer && !goesBefore(reader, *writer))) return;
+    allStand &= readers_.offer(reader);
+  });
+  return allStand;
+}
+
+// Skipping a waiter on one side may free the other, so this goes round until neither changes.
+void RWMutex::dispatch() {
+  for (;;) {
+    const std::optional<Entry> writer = waiters_.front();
+    if (!(cell_.word.load() & kLocked) && !offerToReaders(writer)) continue;
+    Mutex::dispatch();
+    if (isSameWaiter(writer, waiters_.front())) return;
+  }
+}
+
+void RWMutex::repair() {
+  Mutex::repair();
+  waiters_.buryDeadFront();
+  leases_.buryDeadHolders();
+}
+
+uint32_t RWMutex::announceReader() {
+  const uint32_t state = cell_.word.load();
+  return state & kReaders ? state : cell_.word.set(kReaders);
+}
+
+bool ReadWait::isHeldBack(uint32_t state) {
+  if (state & Mutex::kLocked) return true;
+  const bool isAdmitted = isPublished() && (record().state.load() & Record::kAdmitted);
+  return !isAdmitted && isBehindAnyOf(lock_.waiters_);
+}
+
+Status ReadWait::attempt() {
+  const uint32_t held = lease_.count();
+  const bool joins = mayJoin_ && held > 0;
+  for (;;) {
+    const uint32_t state = lock_.announceReader();
+    if (!joins && isHeldBack(state)) return Status::kPending;
+    if (!joins && (state & Mutex::kAbandoned)) {
+      if (lock_.leases_.revokeAll() > 0) return Status::kPending;
+      const uint32_t seen = state | Mutex::kReaders;
+      if (lock_.take(seen, seen, RWMutex::holdBy(thread().id(), true))) return Status::kAbandoned;
+      continue;
+    }
+    lease_.renew(held + 1);
+    if (!(lock_.announceReader() & (Mutex::kLocked | Mutex::kAbandoned)) || joins) break;
+    lease_.revoke(held);
+    lock_.dispatch();  // a writer may have seen the lease, and gone to sleep
+  }
+  // The renewal may have undone a waiting writer's revocation.
+  if (lock_.waiters_.front()) lease_.revoke(held + 1);
+  return Status::kDone;
+}
+
+}  // namespace shmsync

@@ -1,0 +1,61 @@
+// A mutex for the writers, and a lease for each reader.
+//
+// A reader renews its lease and then looks at the word; a writer locks the word and then revokes
+// the leases; so one of them sees the other. A writer that finds a reader inside waits as a record
+// only, without the word, and so abandons nothing if it dies. That record holds back younger
+// readers, until an unlock admits all the readers then waiting.
+#pragma once
+
+#include "lease.h"
+#include "mutex.h"
+
+namespace shmsync {
+
+class RWMutex final : public Mutex {
+ public:
+  RWMutex(Thread& thread, Ref ref)
+      : Mutex(thread, ref),
+        readers_(thread, keyOf(ref, Lane::kRead)),
+        leases_(thread, keyOf(ref, Lane::kReadHold)) {}
+
+  void runlock(Lease lease);
+  // Turns the guarded write hold of a reader that has recovered into a read hold.
+  void downgrade(Lease lease);
+  void dispatch() override;
+  void repair() override;
+
+ private:
+  friend class ReadWait;
+
+  bool readersBlock(const Place& writer, ThreadId overtaken) override;
+  bool excludeReaders() override;
+  void admitReaders() override;
+  bool offerToReaders(const std::optional<Entry>& writer);
+  uint32_t announceReader();
+
+  const Line readers_;
+  const Leases leases_;
+};
+
+// Ends as kDone with a read hold, or as kAbandoned with a guarded write hold to recover under.
+class ReadWait final : public Wait {
+ public:
+  // With `mayJoin`, a thread that is reading already goes in ahead of waiting writers.
+  ReadWait(const Caller& caller, Ref ref, Link lease, bool mayJoin)
+      : Wait(caller, keyOf(ref, Lane::kRead)),
+        lock_(caller.thread, ref),
+        lease_(caller.thread, lease),
+        mayJoin_(mayJoin) {}
+
+ private:
+  Status attempt() override;
+  void dispatch() override { lock_.dispatch(); }
+  void repair() override { lock_.repair(); }
+  bool isHeldBack(uint32_t state);
+
+  RWMutex lock_;
+  Lease lease_;
+  const bool mayJoin_;
+};
+
+}  // namespace shmsync

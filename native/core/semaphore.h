@@ -1,0 +1,55 @@
+// A weighted semaphore that serves its waiters in order.
+//
+// There is no count of free permits for a death to spoil: they are whatever no lease covers. A
+// taker adds up the leases, raises its own, and commits by advancing `grants`, which fails if
+// another taker has committed since it began. Released permits stay in their lease until somebody
+// needs them.
+#pragma once
+
+#include "lease.h"
+#include "wait.h"
+
+namespace shmsync {
+
+struct SemaphoreCell : CellHead {
+  Shared<uint64_t> grants;
+};
+
+class Semaphore {
+ public:
+  Semaphore(Thread& thread, Ref ref, uint32_t permits)
+      : cell_(thread.space().cell<SemaphoreCell>(ref)),
+        permits_(permits),
+        waiters_(thread, keyOf(ref, Lane::kAcquire)),
+        leases_(thread, keyOf(ref, Lane::kPermits)) {}
+
+  void release(Lease lease, uint32_t count);
+  void dispatch();
+
+ private:
+  friend class AcquireWait;
+  bool take(Lease lease, uint32_t count);
+
+  SemaphoreCell& cell_;
+  const uint32_t permits_;
+  const Line waiters_;
+  const Leases leases_;
+};
+
+class AcquireWait final : public Wait {
+ public:
+  AcquireWait(const Caller& caller, Ref ref, uint32_t permits, Link lease, uint32_t count)
+      : Wait(caller, keyOf(ref, Lane::kAcquire), count),
+        semaphore_(caller.thread, ref, permits),
+        lease_(caller.thread, lease) {}
+
+ private:
+  Status attempt() override;
+  void dispatch() override { semaphore_.dispatch(); }
+  void repair() override { semaphore_.leases_.buryDeadHolders(); }
+
+  Semaphore semaphore_;
+  Lease lease_;
+};
+
+}  // namespace shmsync

@@ -1,0 +1,101 @@
+#include "thread.h"
+
+#include <algorithm>
+
+#include "recovery.h"
+
+namespace shmsync {
+namespace {
+
+enum BellState : uint32_t { kQuiet, kRung, kSleeping };
+
+constexpr Nanos kSpinTime = 50 * kMicrosecond;
+constexpr unsigned kMaxSpinBackoff = 255;
+
+uint32_t futexIndex(ThreadId owner, Slot::Bell bell) { return slotIndex(owner) * 2 + bell; }
+
+}  // namespace
+
+Thread::Thread(std::shared_ptr<Space> space, uint32_t nodeThreadId) : space_(std::move(space)) {
+  const Identity identity = Identity{os::processId()} << 32 | nodeThreadId;
+  for (uint32_t index = 1; index < kSlots; index++) {
+    if (!space_->reserveSlot(index)) continue;
+    if (takeSlot(index, identity)) return;
+    space_->releaseSlot(index);
+  }
+  throw Error(fault::kFull, "no more than " + std::to_string(kSlots - 1) + " threads can use it");
+}
+
+bool Thread::takeSlot(uint32_t index, Identity identity) {
+  Slot& seat = space_->slot(index);
+  const uint32_t occupant = seat.occupant.load();
+  const ThreadId previous = (occupant & kThreadIdMask & ~(kSlots - 1)) | index;
+  if (occupant & Slot::kUnswept) vacate(seat, previous);
+
+  const ThreadId id = space_->nextOccupant(previous, identity);
+  if (id == 0) return false;
+  // The id changes before the identity, so that identify() cannot pin the new one on the old id.
+  seat.occupant.store(id);
+  seat.identity.store(identity);
+  seat.blockedOn.store(0);
+  seat.mail.store(0);
+  for (Shared<uint32_t>& bell : seat.bells) bell.store(kQuiet);
+  seat.occupant.store(id | Slot::kPresent | Slot::kUnswept);
+  id_ = id;
+  return true;
+}
+
+void Thread::vacate(Slot& seat, ThreadId occupant) {
+  seat.occupant.store(occupant | Slot::kUnswept);
+  sweep(*this, occupant);
+  seat.occupant.store(occupant);
+}
+
+Thread::~Thread() {
+  if (id_ == 0) return;
+  try {
+    vacate(slot(), id_);
+  } catch (const Error&) {
+    // The slot stays unswept, and its next occupant reports the damage.
+  }
+  space_->releaseSlot(slotIndex(id_));
+}
+
+bool Thread::ring(ThreadId owner, Slot::Bell bell) {
+  Shared<uint32_t>& word = space_->slot(owner).bells[bell];
+  return word.exchange(kRung) == kSleeping &&
+         space_->futexes().wake(word.futex(), futexIndex(owner, bell));
+}
+
+bool Thread::sleep(Slot::Bell bell, Nanos timeout) {
+  Shared<uint32_t>& word = slot().bells[bell];
+  if (word.cas(kQuiet, kSleeping)) {
+    space_->futexes().wait(word.futex(), futexIndex(id_, bell), kSleeping, timeout);
+  }
+  return word.exchange(kQuiet) == kRung;
+}
+
+bool Thread::spinOnBell() {
+  if (!os::isMultiprocessor()) return false;
+  if (spinsToSkip_ > 0) {
+    spinsToSkip_--;
+    return false;
+  }
+  Shared<uint32_t>& word = slot().bells[Slot::kBlocking];
+  for (const Nanos end = os::now() + kSpinTime; word.load() == kQuiet; os::pause()) {
+    if (os::now() < end) continue;
+    spinsToSkip_ = spinBackoff_ = std::min(spinBackoff_ * 2 + 1, kMaxSpinBackoff);
+    return false;
+  }
+  word.store(kQuiet);
+  spinBackoff_ /= 2;
+  return true;
+}
+
+bool Thread::post(ThreadId owner, Link record) {
+  space_->slot(owner).mail.set(uint64_t{1} << record % 64);
+  if (std::this_thread::get_id() == runsOn_ && owner == id_) return postedToSelf_ = true;
+  return ring(owner, Slot::kAsync);
+}
+
+}  // namespace shmsync

@@ -1,0 +1,51 @@
+// One thread's membership of one space: its slot, its id, and the bells that wake it.
+#pragma once
+
+#include <thread>
+#include <utility>
+
+#include "space.h"
+
+namespace shmsync {
+
+class Thread {
+ public:
+  // Takes a slot, first clearing up after its last occupant.
+  Thread(std::shared_ptr<Space> space, uint32_t nodeThreadId);
+  // An observer has no slot. It may inspect, and nothing else.
+  explicit Thread(std::shared_ptr<Space> space) : space_(std::move(space)) {}
+  // Leaving is a death like any other, except that the thread clears up after itself.
+  ~Thread();
+  Thread(const Thread&) = delete;
+  Thread& operator=(const Thread&) = delete;
+
+  Space& space() const { return *space_; }
+  ThreadId id() const { return id_; }
+  Slot& slot() const { return space_->slot(id_); }
+
+  // A bell is a binary semaphore with one sleeper. True if ringing proved its owner to be alive.
+  bool ring(ThreadId owner, Slot::Bell bell);
+  // True if the bell rang.
+  bool sleep(Slot::Bell bell, Nanos timeout);
+  // Watches the blocking bell for about as long as a sleep and a wake would cost, if that has been
+  // paying off. True if it rang.
+  bool spinOnBell();
+
+  // Tells an async record's thread to look at it. True as for ring().
+  bool post(ThreadId owner, Link record);
+  // Whether this thread has posted to itself. That rings no bell: the caller must collect the mail.
+  bool takeOwnPost() { return std::exchange(postedToSelf_, false); }
+
+ private:
+  bool takeSlot(uint32_t index, Identity identity);
+  void vacate(Slot& slot, ThreadId occupant);
+
+  const std::shared_ptr<Space> space_;
+  ThreadId id_ = 0;
+  const std::thread::id runsOn_ = std::this_thread::get_id();
+  bool postedToSelf_ = false;
+  unsigned spinsToSkip_ = 0;
+  unsigned spinBackoff_ = 0;
+};
+
+}  // namespace shmsync

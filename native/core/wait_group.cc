@@ -1,0 +1,106 @@
+#include "wait_group.h"
+
+namespace shmsync {
+
+bool WaitGroup::add(int64_t delta) {
+  for (;;) {
+    // The round that is over must be released before the next begins.
+    if (cell_.word.load() == kWaiters) settle();
+    const uint32_t word = cell_.word.load();
+    const int64_t count = word / kOne + delta;
+    if (count < 0 || count > kMaxCount) return false;
+    if (!cell_.word.cas(word, static_cast<uint32_t>(count) * kOne | (word & kWaiters))) continue;
+    if (count == 0) settle();
+    return true;
+  }
+}
+
+void WaitGroup::startTask(Lease lease) {
+  if (cell_.word.load() == kWaiters) settle();
+  lease.revoke(lease.count() + 1);
+  cell_.tasksStarted.add(1);
+}
+
+void WaitGroup::finishTask(Lease lease) {
+  lease.revoke(lease.count() - 1);
+  settle();
+}
+
+uint64_t WaitGroup::count() {
+  const uint64_t total = tasks_.held() + cell_.word.load() / kOne;
+  if (total == 0) settle();  // whoever sees the end of a round may begin the next
+  return total;
+}
+
+uint64_t WaitGroup::drawTicket() {
+  const uint64_t ticket = cell_.tickets.add(1) + 1;
+  settle();
+  return ticket;
+}
+
+// A task that begins behind the scan, started by a unit that ends ahead of it, is not missed.
+bool WaitGroup::isEmpty() const {
+  for (;;) {
+    const uint64_t started = cell_.tasksStarted.load();
+    if (tasks_.held() > 0 || hasFailed() || cell_.word.load() >= kOne) return false;
+    if (cell_.tasksStarted.load() == started) return true;
+  }
+}
+
+void WaitGroup::settle() {
+  for (;;) {
+    const uint64_t tickets = cell_.tickets.load();
+    const bool isAwaited = cell_.released.load() < tickets;
+    if (isAwaited && !(cell_.word.load() & kWaiters)) cell_.word.set(kWaiters);
+    if (!isEmpty()) return;
+    if (isAwaited) {
+      cell_.released.raiseTo(tickets);
+      waiters_.offerAll();
+    }
+    cell_.word.cas(kWaiters, 0);
+    if (cell_.tickets.load() == tickets) return;
+  }
+}
+
+void WaitGroup::reportDeath(const Entry& tasks) {
+  const Identity identity = thread_.space().identify(tasks.owner());
+  if (Leases::countOf(tasks) == 0) return;
+  cell_.deadMember.cas(0, identity != 0 ? identity : ~Identity{0});
+  waiters_.offerAll();
+}
+
+void WaitGroup::reset() {
+  tasks_.buryDeadHolders();
+  if (const Identity dead = cell_.deadMember.load()) {
+    // Waits that have yet to hear of the death must still fail.
+    cell_.lastDeadMember.store(dead);
+    cell_.failedAfter.store(cell_.released.load());
+    cell_.failedThrough.store(cell_.tickets.load());
+  }
+  cell_.word.clear(~kWaiters);
+  cell_.deadMember.store(0);
+  settle();
+}
+
+// Read in the reverse of the order in which reset() writes.
+Status WaitGroup::statusOf(uint64_t ticket) const {
+  const bool failed = hasFailed();
+  const bool isReleased = ticket <= cell_.released.load();
+  if (ticket <= cell_.failedThrough.load() && ticket > cell_.failedAfter.load()) {
+    return Status::kAbandoned;
+  }
+  return isReleased ? Status::kDone : failed ? Status::kAbandoned : Status::kPending;
+}
+
+Status GroupWait::attempt() {
+  group_.settle();
+  return group_.statusOf(ticket_);
+}
+
+void GroupWait::repair() {
+  group_.tasks_.buryDeadHolders();
+  // Whoever ended the round may have died before it woke us.
+  if (group_.statusOf(ticket_) != Status::kPending) line().offerAll();
+}
+
+}  // namespace shmsync

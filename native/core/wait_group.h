@@ -1,0 +1,76 @@
+// A counter that can be waited on until it reaches zero.
+//
+// The word counts the units of add() and done(), which have no owner. Those of go() are counted in
+// their threads' leases, so that a death can be told. Each waiter draws a ticket, and whoever finds
+// the group empty releases every ticket drawn before it looked, so a new round cannot hold back a
+// waiter of the last.
+#pragma once
+
+#include "lease.h"
+#include "wait.h"
+
+namespace shmsync {
+
+struct WaitGroupCell : CellHead {
+  Shared<uint64_t> tickets;
+  Shared<uint64_t> released;
+  Shared<uint64_t> tasksStarted;
+  Shared<Identity> deadMember;      // not zero: the group has failed
+  Shared<Identity> lastDeadMember;  // of the last failure that was reset, which took
+  Shared<uint64_t> failedAfter;     // the tickets after this one
+  Shared<uint64_t> failedThrough;   // and up to this one
+};
+static_assert(sizeof(WaitGroupCell) == 64);
+
+class WaitGroup {
+ public:
+  // The word is the count, above a bit that sends the first and last unit through the core.
+  static constexpr uint32_t kWaiters = 1;
+  static constexpr uint32_t kOne = 2;
+  static constexpr int64_t kMaxCount = (1 << 30) - 1;
+
+  WaitGroup(Thread& thread, Ref ref)
+      : thread_(thread),
+        cell_(thread.space().cell<WaitGroupCell>(ref)),
+        waiters_(thread, keyOf(ref, Lane::kGroup)),
+        tasks_(thread, keyOf(ref, Lane::kTask)) {}
+
+  // False, changing nothing, if the count would leave its range.
+  bool add(int64_t delta);
+  void startTask(Lease lease);
+  void finishTask(Lease lease);
+  uint64_t count();
+  uint64_t drawTicket();
+  void reset();
+
+  void reportDeath(const Entry& tasks);
+
+ private:
+  friend class GroupWait;
+  bool hasFailed() const { return cell_.deadMember.load() != 0; }
+  bool isEmpty() const;
+  void settle();
+  Status statusOf(uint64_t ticket) const;
+
+  Thread& thread_;
+  WaitGroupCell& cell_;
+  const Line waiters_;
+  const Leases tasks_;
+};
+
+// Ends as kAbandoned if a member has died.
+class GroupWait final : public Wait {
+ public:
+  GroupWait(const Caller& caller, Ref ref, uint64_t ticket)
+      : Wait(caller, keyOf(ref, Lane::kGroup)), group_(caller.thread, ref), ticket_(ticket) {}
+
+ private:
+  Status attempt() override;
+  void dispatch() override { group_.settle(); }
+  void repair() override;
+
+  WaitGroup group_;
+  const uint64_t ticket_;
+};
+
+}  // namespace shmsync
