@@ -1,0 +1,65 @@
+// Waiting by blocking the thread.
+import { nameOfRef } from './cell'
+import { DeadlockError } from './errors'
+import { checkOpen } from './home'
+import type { Home } from './home'
+import { Mode, Status } from './native'
+import type { Request } from './request'
+import { beginReport } from './telemetry'
+import type { ContentionEvent } from './telemetry'
+import { nameThread, quote } from './text'
+import { native, thread } from './thread'
+
+function deadlockError(home: Home): DeadlockError {
+  const cycle = native.lastDeadlock(home.index)
+  const names = new Map(native.listObjects(home.index).map(({ ref, name }) => [ref, quote(name)]))
+  const edges = cycle.map((wait, index) => {
+    const name = names.get(wait.ref) ?? nameOfRef(wait.ref)
+    const lock = wait.key === undefined ? name : `key ${quote(wait.key)} of ${name}`
+    return `${nameThread(wait)} waits for ${lock}, held by ${nameThread(cycle[(index + 1) % cycle.length]!)}`
+  })
+  return new DeadlockError(
+    `Deadlock: ${edges.join('; ')}. Take locks in one order, or with lockAll()`,
+  )
+}
+
+export function modeFor(timeout: number): Mode {
+  return timeout === 0 ? Mode.Try : timeout === Infinity ? Mode.Untimed : Mode.Timed
+}
+
+export function block<Result>(request: Request<Result>, timeout = Infinity): Result {
+  checkOpen(request.owner.scope)
+  const begun = request.begin(modeFor(timeout), 0, false)
+  return begun > 0 ? sleepOn(request, begun, timeout) : request.finish(begun, timeout)
+}
+
+/** One try, which gives undefined in place of a TimeoutError. */
+export function attempt<Result>(request: Request<Result>): Result | undefined {
+  checkOpen(request.owner.scope)
+  const status: Status = request.begin(Mode.Try, 0, false)
+  return status === Status.TimedOut ? undefined : request.complete(status)
+}
+
+export function sleepOn<Result>(request: Request<Result>, wait: number, timeout: number): Result {
+  let status = Status.Pending
+  let outcome: ContentionEvent['outcome'] = 'failed'
+  let endReport
+  thread.blockedOn = request
+  try {
+    endReport = beginReport(request.owner, false)
+    const deadline = timeout === Infinity ? timeout : native.now() + timeout
+    // The core comes back now and then, because a worker can be terminated only in JavaScript.
+    while (status === Status.Pending) status = native.sleep(wait, deadline)
+    if (status === Status.Deadlock) throw deadlockError(request.owner.cell.home)
+    if (status === Status.TimedOut) outcome = 'timeout'
+    const result = request.finish(status, timeout)
+    outcome = 'acquired'
+    return result
+  } catch (error) {
+    if (status === Status.Pending) request.abort(wait)
+    throw error
+  } finally {
+    thread.blockedOn = undefined
+    endReport?.(outcome)
+  }
+}

@@ -1,0 +1,201 @@
+// Snapshots of primitives. Taking one never waits, and never writes to shared memory.
+import { threadId } from 'node:worker_threads'
+import { cellOfObject, kindOf, nameOfRef } from './cell'
+import type { Cell } from './cell'
+import type { Home } from './home'
+import { ARRAY, ARRAY_TYPES } from './kinds'
+import { Lane } from './native'
+import type { NamedObject, NativeLock, NativeRecord } from './native'
+import { Progress, progressOf } from './once-state'
+import type { Queue } from './queue'
+import type * as Snapshots from './snapshots'
+import type { HolderInfo, LockState, PrimitiveSnapshot, ThreadInfo, WaiterInfo } from './snapshots'
+import { layout, native } from './thread'
+
+type Waiter = WaiterInfo & { amount: number }
+
+function longestFirst<T extends WaiterInfo>(waiters: T[]): T[] {
+  return waiters.sort((a, b) => b.waitingMs - a.waitingMs)
+}
+
+/** This thread's async callers come from its queues, where every one of them can be seen. */
+function merge(records: NativeRecord[], queues: Iterable<Queue | undefined>): Waiter[] {
+  const now = native.now()
+  const waiters: Waiter[] = []
+  for (const { pid, threadId, isAlive, isOwn, isAsync, since, callers, amount } of records) {
+    if (!isAlive || callers === 0 || (isOwn && isAsync)) continue
+    const waitingMs = Math.max(0, now - since)
+    waiters.push({ pid, threadId, waitingMs, async: isAsync, queued: callers - 1, amount })
+  }
+  for (const queue of queues) {
+    for (let request = queue?.head; request !== undefined; request = request.next) {
+      const { since, amount } = request
+      waiters.push({
+        pid: process.pid,
+        threadId,
+        waitingMs: now - since,
+        async: true,
+        queued: 0,
+        amount,
+      })
+    }
+  }
+  return longestFirst(waiters)
+}
+
+function plain({ amount: _amount, ...waiter }: Waiter): WaiterInfo {
+  return waiter
+}
+
+function recordsOf(cell: Cell, lane: Lane): NativeRecord[] {
+  return native.inspectLane(cell.home.index, cell.ref, lane)
+}
+
+function waitersIn(cell: Cell, lane: Lane): Waiter[] {
+  return merge(recordsOf(cell, lane), [cell.queues?.get(lane)])
+}
+
+function waitersByMode<M extends string>(
+  cell: Cell,
+  ...modes: [M, Lane][]
+): (WaiterInfo & { mode: M })[] {
+  return longestFirst(
+    modes.flatMap(([mode, lane]) =>
+      waitersIn(cell, lane).map((waiter) => ({ ...plain(waiter), mode })),
+    ),
+  )
+}
+
+function holdersIn(records: NativeRecord[], alive = true): HolderInfo[] {
+  return records
+    .filter(({ isAlive, held }) => isAlive === alive && held > 0)
+    .map(({ pid, threadId, held }) => ({ pid, threadId, count: held }))
+}
+
+function total(holders: HolderInfo[]): number {
+  return holders.reduce((sum, { count }) => sum + count, 0)
+}
+
+function lockState({ owner, deadOwner }: NativeLock, waiters: Waiter[]): LockState {
+  return {
+    locked: owner !== null,
+    abandoned: deadOwner !== null,
+    owner,
+    deadOwner,
+    waiters: waiters.map(plain),
+  }
+}
+
+function mutexState(cell: Cell): LockState & { starving: boolean } {
+  const lock = native.inspectLock(cell.home.index, cell.ref)
+  const state = lockState(lock, waitersIn(cell, Lane.Lock))
+  return { ...state, starving: lock.starving && state.waiters.length > 0 }
+}
+
+/** The number by which the core knows a KeyedMutex. Addresses are used again, so not by its own. */
+export function tableOf(cell: Cell): number {
+  return cell.name === undefined ? cell.parameters[0] : cell.ref
+}
+
+type State<Kind> = Omit<Extract<PrimitiveSnapshot, { kind: Kind }>, 'kind' | 'name'>
+
+const inspectors: { [Kind in PrimitiveSnapshot['kind']]: (cell: Cell) => State<Kind> } = {
+  Mutex: mutexState,
+  RWMutex: (cell) => ({
+    ...mutexState(cell),
+    readers: holdersIn(recordsOf(cell, Lane.ReadHold)),
+    waiters: waitersByMode(cell, ['write', Lane.Lock], ['read', Lane.Read]),
+  }),
+  WaitGroup(cell) {
+    const tasks = recordsOf(cell, Lane.Task)
+    const members = holdersIn(tasks)
+    const unnoticed = holdersIn(tasks, false).map(({ pid, threadId }) => ({ pid, threadId }))
+    const deadOwner = native.deadMember(cell.home.index, cell.ref, false) ?? unnoticed[0] ?? null
+    const count = Math.floor(Atomics.load(cell.words, cell.at) / layout.groupOne) + total(members)
+    const waiters = waitersIn(cell, Lane.Group).map(plain)
+    return { count, members, abandoned: deadOwner !== null, deadOwner, waiters }
+  },
+  Once(cell) {
+    const { owner, waiters } = mutexState(cell)
+    const progress = progressOf(cell)
+    return {
+      done: progress >= Progress.Succeeded,
+      failed: progress === Progress.Failed,
+      owner,
+      waiters,
+    }
+  },
+  Cond: (cell) => ({
+    waiters: merge(recordsOf(cell, Lane.Cond), cell.queues?.values() ?? []).map(plain),
+  }),
+  Semaphore(cell) {
+    const [permits] = cell.parameters
+    const holders = holdersIn(recordsOf(cell, Lane.Permits))
+    const waiters = waitersIn(cell, Lane.Acquire).map((waiter) => ({
+      ...plain(waiter),
+      permits: waiter.amount,
+    }))
+    return { permits, available: Math.max(0, permits - total(holders)), holders, waiters }
+  },
+  SharedValue(cell) {
+    const [maxBytes] = cell.parameters
+    const stores = Math.floor(
+      native.currentValue(cell.home.index, cell.ref, maxBytes) / 2 ** layout.valueVersionShift,
+    )
+    return {
+      version: Math.max(0, stores - 1),
+      maxBytes,
+      waiters: waitersIn(cell, Lane.Store).map(plain),
+    }
+  },
+  Channel(cell) {
+    const [capacity, maxBytes] = cell.parameters
+    return {
+      length: native.channelLength(cell.home.index, cell.ref, capacity, maxBytes),
+      capacity,
+      maxBytes,
+      closed: native.isChannelClosed(cell.home.index, cell.ref, capacity, maxBytes),
+      waiters: waitersByMode(cell, ['send', Lane.Send], ['receive', Lane.Receive]),
+    }
+  },
+  KeyedMutex(cell) {
+    const keys = native.inspectKeys(cell.home.index, tableOf(cell)).map((lock) => ({
+      key: lock.key,
+      ...lockState(lock, merge(lock.records, [cell.queues?.get(lock.key)])),
+    }))
+    const waiters = keys.flatMap(({ key, waiters }) =>
+      waiters.map((waiter) => ({ ...waiter, key })),
+    )
+    return { keys, waiters: longestFirst(waiters) }
+  },
+}
+
+export function inspectCell<Snapshot extends PrimitiveSnapshot = PrimitiveSnapshot>(
+  cell: Cell,
+): Snapshot {
+  const kind = cell.kind.name as PrimitiveSnapshot['kind']
+  return { kind, name: cell.name ?? nameOfRef(cell.ref), ...inspectors[kind](cell) } as Snapshot
+}
+
+/** The live threads that hold a primitive, in any way. */
+export function holdersOf(snapshot: PrimitiveSnapshot): ThreadInfo[] {
+  if ('owner' in snapshot && snapshot.owner !== null) return [snapshot.owner]
+  if (snapshot.kind === 'RWMutex') return snapshot.readers
+  if (snapshot.kind === 'Semaphore') return snapshot.holders
+  return snapshot.kind === 'WaitGroup' ? snapshot.members : []
+}
+
+function inspectObject(home: Home, object: NamedObject): Snapshots.ObjectSnapshot {
+  if (kindOf(home, object) !== ARRAY) return inspectCell(cellOfObject(home, object))
+  const [type, length] = object.parameters
+  return { kind: 'array', name: object.name, type: ARRAY_TYPES[type]!.name, length }
+}
+
+export function inspectRegion(home: Home): Snapshots.RegionSnapshot {
+  const objects = native.listObjects(home.index).sort((a, b) => a.ref - b.ref)
+  return {
+    path: home.path,
+    users: native.listUsers(home.index),
+    objects: objects.map((object) => inspectObject(home, object)),
+  }
+}

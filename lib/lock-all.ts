@@ -1,0 +1,119 @@
+// Taking several locks at once. It waits for one while holding none, then tries the rest, and if one
+// is busy, lets go and waits for that one instead. So no order of locks can deadlock.
+import type { BaseLocker, Guard, Locker } from './locker'
+import { Accepts, checkOptions } from './options'
+import type { AsyncLockOptions, LockOptions } from './options'
+import { show } from './text'
+import { native } from './thread'
+
+/** A lock that is listed twice is taken once. */
+function distinct(lockers: Iterable<Locker>): BaseLocker[] {
+  if (typeof (lockers as Partial<Iterable<Locker>> | undefined)?.[Symbol.iterator] !== 'function') {
+    throw new TypeError(`lockers must be a list of locks, not ${show(lockers)}`)
+  }
+  const byName = new Map<string, BaseLocker>()
+  for (const locker of lockers as Iterable<BaseLocker>) {
+    if (typeof locker?.tryGuard !== 'function') {
+      throw new TypeError(
+        `lockAll takes a Mutex, an RWMutex, its rlocker() or a key's locker(), not ${show(locker)}`,
+      )
+    }
+    const name = `${locker.cell.home.index} ${locker.cell.ref} ${locker.key}`
+    const known = byName.get(name) ?? locker
+    if ('writer' in known !== 'writer' in locker)
+      throw new TypeError(`Cannot both read and write ${locker.label}`)
+    byName.set(name, known)
+  }
+  return [...byName.values()]
+}
+
+/** The progress of one call. */
+class Gathering implements Guard {
+  readonly #locks: BaseLocker[]
+  readonly #guards: Guard[] = []
+  readonly #timeout: number
+  readonly #deadline: number
+  #isLastRound = false
+
+  constructor(lockers: Iterable<Locker>, timeout = Infinity) {
+    this.#locks = distinct(lockers)
+    this.#timeout = timeout
+    this.#deadline = native.now() + timeout
+  }
+
+  /** The lock to take next, until it has them all. */
+  get next(): BaseLocker | undefined {
+    return this.#locks[this.#guards.length]
+  }
+
+  /** The timeout to wait for the next lock with, or undefined if it may only be tried. */
+  patience(): number | undefined {
+    if (this.#guards.length > 0) return undefined
+    const left = Math.max(0, this.#deadline - native.now())
+    this.#isLastRound = left === 0
+    return left
+  }
+
+  /** Keeps the next lock's guard or, if it was busy, starts a new round with that lock first. */
+  add(guard: Guard | undefined): void {
+    if (guard !== undefined) return void this.#guards.push(guard)
+    if (this.#isLastRound)
+      throw this.next!.request(true, undefined, false).timeoutError(this.#timeout)
+    this.#locks.unshift(...this.#locks.splice(this.#guards.length, 1))
+    this.unlock()
+  }
+
+  unlock(): void {
+    while (this.#guards.length > 0) this.#guards.pop()!.unlock()
+  }
+
+  [Symbol.dispose](): void {
+    this.unlock()
+  }
+}
+
+/**
+ * Blocks the thread until it has all of the locks, and returns one guard for them. It holds all or
+ * none, and cannot deadlock with other `lockAll` calls, whatever order they list the locks in.
+ */
+export function lockAll(lockers: Iterable<Locker>, options?: LockOptions): Guard {
+  if (options !== undefined) checkOptions(options, Accepts.Timeout | Accepts.Recover)
+  const all = new Gathering(lockers, options?.timeout)
+  try {
+    for (let lock; (lock = all.next);) {
+      const timeout = all.patience()
+      all.add(
+        timeout === undefined
+          ? lock.tryGuard(options?.recover)
+          : lock.guard({ ...options, timeout }),
+      )
+    }
+    return all
+  } catch (error) {
+    all.unlock()
+    throw error
+  }
+}
+
+/** As `lockAll`, without blocking. */
+export async function lockAllAsync(
+  lockers: Iterable<Locker>,
+  options?: AsyncLockOptions,
+): Promise<Guard> {
+  if (options !== undefined) checkOptions(options, Accepts.Async | Accepts.Recover)
+  const all = new Gathering(lockers, options?.timeout)
+  try {
+    for (let lock; (lock = all.next);) {
+      const timeout = all.patience()
+      all.add(
+        await (timeout === undefined
+          ? lock.tryGuardAsync(options)
+          : lock.lockAsync({ ...options, timeout })),
+      )
+    }
+    return all
+  } catch (error) {
+    all.unlock()
+    throw error
+  }
+}

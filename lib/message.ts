@@ -1,0 +1,115 @@
+// Turning the payload of a Channel or a SharedValue into bytes, in the buffer that the core copies
+// from and to. It holds a header of 8 bytes, which is the length above the format, then the bytes.
+import { types } from 'node:util'
+import { regionError } from './errors'
+import type { Primitive } from './primitive'
+import { quote, show } from './text'
+import { native, thread } from './thread'
+
+/** A JSON text, or bytes. */
+export type Payload = string | Uint8Array
+
+type Labelled = Pick<Primitive, 'label'>
+
+const enum Format {
+  Json,
+  Bytes,
+  Buffer,
+}
+
+const HEADER = 8
+const FORMAT_BITS = 2
+export const MAX_MESSAGE_BYTES = 2 ** 28
+
+export function scratchFor(maxBytes: number): Buffer {
+  const size = HEADER + maxBytes + 8
+  if (thread.scratch === undefined || thread.scratch.length < size) {
+    native.useScratch((thread.scratch = Buffer.alloc(size)))
+  }
+  return thread.scratch
+}
+
+/** The path to the first part of `value` that JSON would alter, and that part. */
+function findAltered(value: unknown): [path: string, part: unknown] | undefined {
+  if (value === null || typeof value === 'string' || typeof value === 'boolean') return undefined
+  if (typeof value === 'number' && Number.isFinite(value) && !Object.is(value, -0)) return undefined
+  if (typeof value !== 'object') return ['', value]
+
+  if (Array.isArray(value) && !('toJSON' in value)) {
+    for (let index = 0; index < value.length; index++) {
+      const found = findAltered(value[index])
+      if (found) return [`[${index}]${found[0]}`, found[1]]
+    }
+    return undefined
+  }
+  // A plain object of any realm has a prototype with none of its own.
+  const prototype = Object.getPrototypeOf(value) as object | null
+  const isPlain =
+    prototype === Object.prototype ||
+    prototype === null ||
+    Object.getPrototypeOf(prototype) === null
+  if (!isPlain || Object.getOwnPropertySymbols(value).length > 0) return ['', value]
+  for (const key in value) {
+    const found = findAltered((value as Record<string, unknown>)[key])
+    if (found) return [`[${quote(key)}]${found[0]}`, found[1]]
+  }
+  return undefined
+}
+
+export function toJson(owner: Labelled, value: unknown): string {
+  // First, because it is what refuses a cycle.
+  const json = JSON.stringify(value)
+  const altered = findAltered(value)
+  if (altered === undefined) return json
+  throw new TypeError(
+    `${owner.label} takes only what JSON leaves unchanged, and value${altered[0]} is ${show(altered[1])}`,
+  )
+}
+
+export function toPayload(owner: Labelled, message: unknown): Payload {
+  return ArrayBuffer.isView(message) && types.isUint8Array(message)
+    ? message
+    : toJson(owner, message)
+}
+
+/** Puts a payload where the core will find it, or throws if it is too large. */
+export function stage(owner: Labelled, payload: Payload, maxBytes: number): void {
+  const scratch = scratchFor(maxBytes)
+  const isJson = typeof payload === 'string'
+  // A write stops short of a character that does not fit, and the buffer has room for one more.
+  const length = isJson ? scratch.write(payload, HEADER, maxBytes + 8) : payload.length
+  if (length > maxBytes) {
+    throw new RangeError(
+      `${owner.label} has maxBytes ${maxBytes}, too few for ${Buffer.byteLength(payload)} bytes`,
+    )
+  }
+  if (!isJson) scratch.set(payload, HEADER)
+  const format = isJson ? Format.Json : Buffer.isBuffer(payload) ? Format.Buffer : Format.Bytes
+  scratch.writeUInt32LE((length << FORMAT_BITS) | format, 0)
+  scratch.writeUInt32LE(0, 4)
+}
+
+/** A copy that the caller's later changes do not reach. */
+export function snapshot(payload: Payload): Payload {
+  return typeof payload === 'string'
+    ? payload
+    : Buffer.isBuffer(payload)
+      ? Buffer.from(payload)
+      : new Uint8Array(payload)
+}
+
+/** The message that the core has just copied out. */
+export function unstage(owner: Primitive, maxBytes: number): unknown {
+  const scratch = thread.scratch!
+  const header = scratch.readUInt32LE(0)
+  const length = header >>> FORMAT_BITS
+  const format: Format = header & ((1 << FORMAT_BITS) - 1)
+  try {
+    if (length > maxBytes) throw new RangeError('it is too long')
+    if (format === Format.Json) return JSON.parse(scratch.toString('utf8', HEADER, HEADER + length))
+  } catch {
+    throw regionError('DAMAGED', owner.cell.home.path, `the content of ${owner.label} is corrupt`)
+  }
+  const bytes = new Uint8Array(scratch.buffer, HEADER, length)
+  return format === Format.Buffer ? Buffer.from(bytes) : bytes.slice()
+}

@@ -1,0 +1,24 @@
+// Putting users' values and other threads into messages.
+import { inspect } from 'node:util'
+import type { ThreadInfo } from './snapshots'
+
+/** Escapes whatever could move the cursor of a terminal, or reorder its text. */
+export function printable(text: string): string {
+  return text.replace(/[\p{Cc}\p{Cs}\p{Zl}\p{Zp}\p{Bidi_Control}]/gu, (character) => {
+    return `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`
+  })
+}
+
+export function quote(text: string): string {
+  return printable(JSON.stringify(text))
+}
+
+/** Shows a bad argument, briefly. */
+export function show(value: unknown): string {
+  const options = { depth: 0, maxArrayLength: 4, maxStringLength: 60, breakLength: Infinity }
+  return printable(inspect(value, options))
+}
+
+export function nameThread({ pid, threadId }: ThreadInfo): string {
+  return `pid ${pid} thread ${threadId}`
+}

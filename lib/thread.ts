@@ -1,0 +1,63 @@
+// The state of this thread. A test runner may load the package many times in one thread, in separate
+// globals, and every load must see the same holds and queues. So the state hangs on the thread's real
+// global, and is plain data that any load's functions can work on.
+import { runInThisContext } from 'node:vm'
+import { threadId } from 'node:worker_threads'
+import { loadAddon } from './addon'
+import type { Cell } from './cell'
+import { regionError } from './errors'
+import type { Home, Scope } from './home'
+import type { Hooks, Native } from './native'
+import type { Queue } from './queue'
+import type { Sampler } from './telemetry'
+
+interface ThreadState {
+  native: Native
+  /** The latest load's, so that its callers get its error classes. */
+  regionError: Hooks['regionError']
+  homes: Set<Home>
+  processScope?: Scope
+  /** The cells in process memory that a second object might be made for, by address. */
+  aliased: Map<number, WeakRef<Cell>>
+  /** Native waits point into cells, which these keep from being collected. */
+  queues: Set<Queue>
+  pinned: Set<object>
+  blockedOn?: unknown
+  scratch?: Buffer
+  samplers: Set<Sampler>
+}
+
+function start(native: Native): ThreadState {
+  const state: ThreadState = {
+    native,
+    regionError,
+    homes: new Set(),
+    aliased: new Map(),
+    queues: new Set(),
+    pinned: new Set(),
+    samplers: new Set(),
+  }
+  const settled = Promise.resolve()
+  const summon = (): void => {
+    for (const home of state.homes) {
+      for (const id of native.collect(home.index)) home.due.get(id)?.()
+    }
+  }
+  native.start(threadId, {
+    summon,
+    mailForSelf: () => void settled.then(summon),
+    regionError: (code, path, reason) => state.regionError(code, path, reason),
+  })
+  return state
+}
+
+const addon = loadAddon()
+const realGlobal = runInThisContext('globalThis') as object
+const key = Symbol.for(`shmsync.thread.${addon.copyId}`)
+if (!(key in realGlobal)) Object.defineProperty(realGlobal, key, { value: start(addon) })
+
+export const thread = Reflect.get(realGlobal, key) as ThreadState
+thread.regionError = regionError
+
+export const native = thread.native
+export const layout = native.layout

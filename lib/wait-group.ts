@@ -1,0 +1,156 @@
+import { block } from './blocking'
+import { allocate } from './cell'
+import type { Locate } from './cell'
+import { DeadlockError, OwnerDiedError } from './errors'
+import { handleOf, placeOf } from './handle'
+import type { Handle } from './handle'
+import { checkOpen } from './home'
+import { NO_PARAMETERS, WAIT_GROUP } from './kinds'
+import { leaseOf, refresh } from './lease'
+import { Lane, Status } from './native'
+import type { Mode } from './native'
+import { Accepts, checkFunction, checkInteger, checkOptions } from './options'
+import type { AsyncWaitOptions, WaitOptions } from './options'
+import { Primitive } from './primitive'
+import { enqueue } from './queue'
+import { Request } from './request'
+import type { WaitGroupSnapshot } from './snapshots'
+import { nameThread } from './text'
+import { layout, native } from './thread'
+
+const { groupOne: ONE, maxGroupCount: MAX_COUNT } = layout
+
+class GroupRequest extends Request<void, WaitGroup> {
+  /** Drawn at the call, so that the call belongs to the round that is running then. */
+  readonly ticket: number
+
+  constructor(owner: WaitGroup) {
+    checkOpen(owner.scope)
+    super(owner, Lane.Group)
+    this.ticket = native.drawTicket(owner.cell.home.index, owner.cell.ref)
+  }
+
+  begin(mode: Mode, since: number): number {
+    const { home, ref } = this.owner.cell
+    return native.groupWait(home.index, mode, since, ref, this.ticket)
+  }
+
+  complete(status: Status): void {
+    if (status === Status.Done) return
+    const { cell, label } = this.owner
+    const dead = native.deadMember(cell.home.index, cell.ref, true) ?? { pid: 0, threadId: 0 }
+    throw new OwnerDiedError(
+      `${label} has failed: ${nameThread(dead)} died in go(), so its work may be unfinished. Call reset() to use the group again`,
+      dead,
+    )
+  }
+}
+
+/** Waits for a number of units of work to be done. It can be used again as soon as they are. */
+export class WaitGroup extends Primitive {
+  constructor()
+  /** @internal */
+  constructor(options: undefined, locate: Locate)
+  constructor(options?: undefined, locate = allocate) {
+    if (options !== undefined) checkOptions(options, 0)
+    super(locate(WAIT_GROUP, NO_PARAMETERS))
+  }
+
+  /** The group that `handle` came from. */
+  static from(handle: Handle<'WaitGroup'>): WaitGroup {
+    return new WaitGroup(undefined, () => placeOf(handle, WAIT_GROUP))
+  }
+
+  /** What to send to a worker, for `WaitGroup.from()`. */
+  get handle(): Handle<'WaitGroup'> {
+    return handleOf(this)
+  }
+
+  /** The units not yet done, those of `go()` among them. */
+  get count(): number {
+    checkOpen(this.scope)
+    return native.groupCount(this.cell.home.index, this.cell.ref)
+  }
+
+  /**
+   * Adds units, which any thread may finish. They have no owner, so if their worker dies, nobody
+   * can tell; `go()` can. Going below zero throws `RangeError`.
+   */
+  add(delta = 1): void {
+    checkInteger('delta', delta, -MAX_COUNT, MAX_COUNT)
+    checkOpen(this.scope)
+    const { cell } = this
+    for (let word = cell.guess, isFresh = false; ; isFresh = true) {
+      const next = word + delta * ONE
+      // With waiters, which the low bit shows, the first and last units go through the core.
+      const isPlain = next >= 0 && next <= MAX_COUNT * ONE && word !== 1 && next !== 1
+      if (!isPlain && isFresh) return this.#addSlowly(delta)
+      const seen = isPlain
+        ? Atomics.compareExchange(cell.words, cell.at, word, next)
+        : Atomics.load(cell.words, cell.at)
+      if (isPlain && seen === word) return void (cell.guess = next)
+      word = seen
+    }
+  }
+
+  /** Finishes one unit of `add()`. */
+  done(): void {
+    this.add(-1)
+  }
+
+  /**
+   * Counts one unit while `fn` runs, and settles as it does. If this thread dies first, every wait
+   * fails with `OwnerDiedError` until `reset()`.
+   */
+  async go<T>(fn: () => T | PromiseLike<T>): Promise<T> {
+    checkFunction(fn)
+    const { cell, scope } = this
+    checkOpen(scope)
+    const lease = leaseOf(cell, Lane.Task)
+    native.startTask(cell.home.index, cell.ref, lease.link)
+    refresh(lease)
+    scope.holds++
+    try {
+      return await fn()
+    } finally {
+      scope.holds--
+      native.finishTask(cell.home.index, cell.ref, lease.link)
+      refresh(lease)
+    }
+  }
+
+  /** Blocks the thread until the count is zero. */
+  wait(options?: WaitOptions): void {
+    if (options !== undefined) checkOptions(options, Accepts.Timeout)
+    if ((this.cell.lease?.held ?? 0) > 0) {
+      throw new DeadlockError(
+        `${this.label} counts a go() of this thread, so a blocking wait would never end: use waitAsync()`,
+      )
+    }
+    block(new GroupRequest(this), options?.timeout)
+  }
+
+  /** Resolves when the count is zero. */
+  async waitAsync(options?: AsyncWaitOptions): Promise<void> {
+    if (options !== undefined) checkOptions(options, Accepts.Async)
+    await enqueue(new GroupRequest(this), options)
+  }
+
+  /** Forgets a member's death, and the units of `add()`. The `go()` calls of live threads still count. */
+  reset(): void {
+    checkOpen(this.scope)
+    native.groupReset(this.cell.home.index, this.cell.ref)
+  }
+
+  /** The count, the members and the waiters. Changes nothing and never waits. */
+  inspect(): WaitGroupSnapshot {
+    return this.snapshot()
+  }
+
+  #addSlowly(delta: number): void {
+    if (native.groupAdd(this.cell.home.index, this.cell.ref, delta)) return
+    const limit =
+      delta < 0 ? 'below zero; done() cannot finish the unit of a go()' : `above ${MAX_COUNT}`
+    throw new RangeError(`Adding ${delta} would take the count of ${this.label} ${limit}`)
+  }
+}

@@ -1,0 +1,210 @@
+// The exclusive lock in a cell's first word: a Mutex, the write side of an RWMutex, the lock of a Once.
+import type { Cell, Place, Suspensions } from './cell'
+import { DeadlockError, NotHeldError } from './errors'
+import { checkOpen } from './home'
+import { RW_MUTEX } from './kinds'
+import { BaseLocker } from './locker'
+import type { Abandoned } from './locker'
+import { Lane, Release, Status } from './native'
+import type { Mode } from './native'
+import type { Recover } from './options'
+import { pumpSoon } from './queue'
+import { Request } from './request'
+import { layout, native } from './thread'
+
+const { locked: LOCKED, guarded: GUARDED, ownerShift: OWNER_SHIFT } = layout
+/** Others wait, but one of them is awake and about to try, so a newcomer may come and go unseen. */
+const BARGING = layout.waiters | layout.woken
+const HOLD_MASK = 2 ** 29 - 1
+
+/** @internal A hold that a Cond's wait has released. */
+export interface Suspension {
+  guarded: boolean
+  /** The lock has been taken again. False if its caller has let go of it since, and it is released. */
+  resume(): boolean
+  /** The lock could not be taken again, so its caller's release is to do nothing. */
+  lose(): void
+}
+
+/** @internal */
+export function suspensionsOf(cell: Cell): Suspensions {
+  return (cell.suspensions ??= { guards: new Set(), lostBare: 0, lostReads: 0 })
+}
+
+/** @internal */
+export function holdsWord({ words, at, home }: Cell): boolean {
+  const word = Atomics.load(words, at)
+  return (word & LOCKED) !== 0 && word >>> OWNER_SHIFT === home.self
+}
+
+/** @internal */
+export function notHeld(label: string, release: Release): NotHeldError {
+  return new NotHeldError(
+    release === Release.NotHeld
+      ? `${label} is not held by this thread`
+      : `${label} is held by a guard or a callback, which alone can release it: call guard.unlock(), or let the callback end`,
+  )
+}
+
+/** @internal */
+export function selfDeadlock(label: string, how = 'held'): DeadlockError {
+  return new DeadlockError(
+    `${label} is already ${how} by this thread, so a blocking wait would never end. ` +
+      'Locks are not re-entrant; to queue behind another task, use lockAsync() or withLockAsync()',
+  )
+}
+
+class LockRequest extends Request<Status, WordLock> {
+  readonly guarded: boolean
+
+  constructor(owner: WordLock, guarded: boolean) {
+    super(owner, Lane.Lock)
+    this.guarded = guarded
+  }
+
+  begin(mode: Mode, since: number): number {
+    const { owner, guarded } = this
+    const { cell } = owner
+    if (since !== 0 && owner.swapIn(guarded)) return Status.Done
+    return native.lock(cell.home.index, mode, since, cell.ref, owner.mayHaveReaders, guarded)
+  }
+
+  complete(status: Status): Status {
+    this.owner.scope.holds++
+    return status
+  }
+
+  override awaitsOwnThread(): boolean {
+    return this.owner.cell.hold !== 0 || holdsWord(this.owner.cell)
+  }
+}
+
+/** A lock that one thread holds at a time. */
+export class WordLock extends BaseLocker {
+  /** @internal What this thread's bare hold adds to the word. */
+  readonly mine: number
+  /** @internal */
+  readonly mayHaveReaders: boolean
+
+  /** @internal */
+  constructor(place: Place, recover: Recover | undefined) {
+    super(place, recover)
+    this.mine = (place.cell.home.self << OWNER_SHIFT) | LOCKED
+    this.mayHaveReaders = place.cell.kind.id === RW_MUTEX.id
+  }
+
+  /** Releases this thread's `lock()` or `tryLock()`, or throws `NotHeldError`. */
+  unlock(): void {
+    this.release(false)
+  }
+
+  /** @internal */
+  grab(guarded: boolean): boolean {
+    if (this.scope.closed || !this.swapIn(guarded)) return false
+    this.scope.holds++
+    return true
+  }
+
+  /** @internal */
+  swapIn(guarded: boolean): boolean {
+    return this.swap(0, guarded ? this.mine | GUARDED : this.mine)
+  }
+
+  /** @internal One atomic step while the flags stay as last seen, and a second when they change. */
+  private swap(from: number, to: number): boolean {
+    const { cell } = this
+    const { words, at, guess } = cell
+    const flags = Atomics.compareExchange(words, at, guess | from, guess | to) ^ from
+    if (flags === guess) return true
+    if (flags !== 0 && flags !== BARGING) return false
+    cell.guess = flags
+    return Atomics.compareExchange(words, at, flags | from, flags | to) === (flags | from)
+  }
+
+  /** @internal */
+  release(guarded: boolean): void {
+    if (!this.swap(guarded ? this.mine | GUARDED : this.mine, 0) && !this.releaseSlowly(guarded))
+      return
+    this.scope.holds--
+    if (this.cell.queues !== undefined) pumpSoon(this.cell.queues.get(Lane.Lock))
+  }
+
+  /** @internal */
+  private releaseSlowly(guarded: boolean): boolean {
+    const { home, ref, suspensions } = this.cell
+    const release =
+      home.index < 0
+        ? Release.NotHeld
+        : native.unlock(home.index, ref, this.mayHaveReaders, guarded)
+    if (release === Release.Released) return true
+    if (suspensions === undefined || suspensions.lostBare === 0) {
+      checkOpen(this.scope)
+      throw notHeld(this.label, release)
+    }
+    suspensions.lostBare--
+    return false
+  }
+
+  /** @internal */
+  request(guarded: boolean): Request<Status> {
+    return new LockRequest(this, guarded)
+  }
+
+  /** @internal */
+  checkNotHeld(): void {
+    if (holdsWord(this.cell)) throw selfDeadlock(this.label)
+  }
+
+  /** @internal */
+  abandoned(guarded: boolean): Abandoned {
+    const { home, ref } = this.cell
+    return {
+      owner: native.inspectLock(home.index, ref).deadOwner!,
+      recovered: () => native.markRecovered(home.index, ref),
+      giveUp: () => this.release(guarded),
+    }
+  }
+
+  /** @internal */
+  nameHold(): number {
+    const { cell } = this
+    return (cell.hold = cell.lastHold = (cell.lastHold & HOLD_MASK) + 1)
+  }
+
+  /** @internal */
+  releaseHold(hold: number): void {
+    const { cell } = this
+    if (cell.hold !== hold) return void cell.suspensions?.guards.delete(hold)
+    cell.hold = 0
+    this.release(true)
+  }
+
+  /** @internal */
+  isHeld(): boolean {
+    return holdsWord(this.cell)
+  }
+
+  /** @internal Releases this thread's hold, whatever its form, for a Cond's wait. */
+  suspend(): Suspension {
+    const { cell } = this
+    const { hold } = cell
+    const guarded = (Atomics.load(cell.words, cell.at) & GUARDED) !== 0
+    const suspensions = suspensionsOf(cell)
+    if (guarded) suspensions.guards.add(hold)
+    cell.hold = 0
+    this.release(guarded)
+    return {
+      guarded,
+      resume: () => {
+        const isWanted = !guarded || suspensions.guards.delete(hold)
+        if (isWanted) cell.hold = hold
+        else this.release(true)
+        return isWanted
+      },
+      lose: () => {
+        if (guarded) suspensions.guards.delete(hold)
+        else suspensions.lostBare++
+      },
+    }
+  }
+}

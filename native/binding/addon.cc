@@ -1,0 +1,55 @@
+// The addon's entry point, and the layout that it shares with the fast paths in lib/.
+#include "../core/directory.h"
+#include "../core/shared_value.h"
+#include "../core/wait_group.h"
+#include "define.h"
+
+namespace shmsync::binding {
+namespace {
+
+Napi::Object describeLayout(Environment& environment) {
+  const Napi::Object object = Napi::Object::New(environment.env());
+  Exports layout(environment, object);
+  layout.set("locked", Mutex::kLocked);
+  layout.set("woken", Mutex::kWoken);
+  layout.set("waiters", Mutex::kWaiters);
+  layout.set("guarded", Mutex::kGuarded);
+  layout.set("ownerShift", Mutex::kOwnerShift);
+  layout.set("mutexBytes", sizeof(MutexCell));
+  layout.set("leaseOne", Lease::kOne);
+  layout.set("maxShares", Lease::kMaxCount);
+  layout.set("leaseOffset", offsetof(Record, lease));
+  layout.set("groupOne", WaitGroup::kOne);
+  layout.set("maxGroupCount", WaitGroup::kMaxCount);
+  layout.set("valueVersionShift", SharedValue::kVersionShift);
+  layout.set("valueOffset", sizeof(CellHead));
+  layout.set("blockSize", kBlockSize);
+  layout.set("maxNameBytes", kMaxNameBytes);
+  layout.set("maxKeyLength", KeyText::kMaxLength);
+  return object;
+}
+
+Napi::Object initialize(Napi::Env env, Napi::Object object) {
+  auto* environment = new Environment(env);
+  env.SetInstanceData(environment);
+  Exports exports(*environment, object);
+
+  // The same for every load of this file in a process, and different for another copy of it.
+  static const uint32_t copyId = static_cast<uint32_t>(os::randomBits() >> 38) + 1;
+  exports.set("copyId", copyId);
+  exports.set("layout", describeLayout(*environment));
+  exports.define("start", [](Environment& e, uint32_t threadId, Napi::Object hooks) {
+    e.start(threadId, hooks);
+  });
+  defineHomes(exports);
+  defineWaiting(exports);
+  definePrimitives(exports);
+  defineInspection(exports);
+  return object;
+}
+
+}  // namespace
+}  // namespace shmsync::binding
+
+using shmsync::binding::initialize;
+NODE_API_MODULE(shmsync, initialize)

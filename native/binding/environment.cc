@@ -1,0 +1,135 @@
+#include "environment.h"
+
+#include <algorithm>
+
+namespace shmsync::binding {
+
+// The hook runs when a worker ends, however it ends. Waits are dropped without leave(), so that the
+// sweep treats them as a dead thread's, and a Cond's signal is passed on.
+Environment::Environment(Napi::Env env) : env_(env) {
+  env.AddCleanupHook([this] {
+    stopNotifiers();
+    pending_.clear();
+    homes_.clear();
+  });
+}
+
+void Environment::start(uint32_t nodeThreadId, Napi::Object hooks) {
+  nodeThreadId_ = nodeThreadId;
+  hooks_ = Napi::Persistent(hooks);
+}
+
+uint32_t Environment::join(std::shared_ptr<Space> space, Region* region, std::string path,
+                           bool observe) {
+  auto joined = std::make_unique<Home>();
+  joined->thread = observe ? std::make_shared<Thread>(std::move(space))
+                           : std::make_shared<Thread>(std::move(space), nodeThreadId_);
+  joined->region = region;
+  joined->path = std::move(path);
+  const size_t index = std::find(homes_.begin(), homes_.end(), nullptr) - homes_.begin();
+  if (index == homes_.size()) homes_.emplace_back();
+  homes_[index] = std::move(joined);
+  return static_cast<uint32_t>(index);
+}
+
+void Environment::leave(uint32_t index) {
+  Home& left = home(index);
+  left.notifier.reset();
+  std::erase_if(pending_, [&](const auto& item) { return item.second.home == &left; });
+  current_ = nullptr;
+  homes_[index].reset();
+}
+
+Home& Environment::home(uint32_t index) {
+  if (index >= homes_.size() || !homes_[index]) throw Error(fault::kClosed, "it has been closed");
+  return *(current_ = homes_[index].get());
+}
+
+Outcome Environment::start(const Request& request, std::unique_ptr<Wait> wait) {
+  current_ = &request.home;
+  try {
+    const Status status = wait->start();
+    if (status != Status::kPending) {
+      wait->leave();
+      return static_cast<Outcome>(status);
+    }
+    const Notifier::Id id = nextId();
+    const bool isWatched = request.caller.mode == Mode::kAsync;
+    if (isWatched) notifier(request.home).add(id, *wait);
+    pending_.emplace(id, Pending{std::move(wait), &request.home, isWatched});
+    return static_cast<Outcome>(id);
+  } catch (...) {
+    if (wait) wait->leave();
+    throw;
+  }
+}
+
+Wait& Environment::wait(Notifier::Id id) {
+  const auto found = pending_.find(id);
+  if (found == pending_.end()) throw Error(fault::kClosed, "it has been closed");
+  current_ = found->second.home;
+  return *found->second.wait;
+}
+
+Status Environment::conclude(Notifier::Id id, Status status) {
+  if (status != Status::kPending && !wait(id).lingers()) end(id);
+  return status;
+}
+
+void Environment::end(Notifier::Id id) {
+  const auto item = pending_.extract(id);
+  if (!item) return;
+  const Pending& ended = item.mapped();
+  current_ = ended.home;
+  if (ended.isWatched) ended.home->notifier->remove(*ended.wait);
+  ended.wait->leave();
+}
+
+Notifier& Environment::notifier(Home& home) {
+  if (!home.notifier) {
+    home.notifier = std::make_unique<Notifier>(*home.thread, [function = summoner()] {
+      napi_call_threadsafe_function(function, nullptr, napi_tsfn_nonblocking);
+    });
+  }
+  return *home.notifier;
+}
+
+napi_threadsafe_function Environment::summoner() {
+  if (summoner_) return summoner_;
+  const auto summon = hooks_.Get("summon").As<Napi::Function>();
+  summoner_ = Napi::ThreadSafeFunction::New(env_, summon, "shmsync", 0, 1);
+  napi_unref_threadsafe_function(env_, summoner_);
+  // Hooks run last first, so this one stops the function's callers before Node destroys it.
+  Napi::Env(env_).AddCleanupHook([this] { stopNotifiers(); });
+  return summoner_;
+}
+
+void Environment::stopNotifiers() {
+  for (const std::unique_ptr<Home>& joined : homes_) {
+    if (joined) joined->notifier.reset();
+  }
+}
+
+void Environment::keepAlive(bool isWaiting) {
+  (isWaiting ? napi_ref_threadsafe_function : napi_unref_threadsafe_function)(env_, summoner());
+}
+
+void Environment::finishCall() {
+  Home* const touched = std::exchange(current_, nullptr);
+  if (touched && touched->thread->takeOwnPost()) {
+    hooks_.Get("mailForSelf").As<Napi::Function>().Call({});
+  }
+}
+
+void Environment::throwError(const Error& error) {
+  const Home* const touched = std::exchange(current_, nullptr);
+  const std::string path = touched ? touched->path : std::exchange(openingPath, "");
+  const Napi::Value thrown =
+      hooks_.Get("regionError")
+          .As<Napi::Function>()
+          .Call({Napi::String::New(env_, error.code), Napi::String::New(env_, path),
+                 Napi::String::New(env_, error.what())});
+  napi_throw(env_, thrown);
+}
+
+}  // namespace shmsync::binding

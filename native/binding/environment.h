@@ -1,0 +1,86 @@
+// What the addon keeps for one JavaScript thread: the spaces it has joined and its pending waits.
+#pragma once
+
+#include <napi.h>
+
+#include <unordered_map>
+
+#include "../core/keyed_mutex.h"
+#include "../core/notifier.h"
+#include "../core/region.h"
+
+namespace shmsync::binding {
+
+// A joined space. JavaScript knows it by its index.
+struct Home {
+  std::shared_ptr<Thread> thread;
+  Region* region = nullptr;  // null in process memory
+  std::string path;
+  std::unique_ptr<Notifier> notifier;
+};
+
+// The leading arguments of every call that begins a wait.
+struct Request {
+  Home& home;
+  Caller caller;
+};
+
+// A wait that has to go on is given a positive id. Any other result is a Status.
+using Outcome = double;
+
+class Environment {
+ public:
+  explicit Environment(Napi::Env env);
+
+  // `hooks` is the Hooks of lib/native.ts.
+  void start(uint32_t nodeThreadId, Napi::Object hooks);
+  uint32_t join(std::shared_ptr<Space> space, Region* region, std::string path, bool observe);
+  void leave(uint32_t index);
+  Home& home(uint32_t index);
+
+  template <class W, class... Args>
+  Outcome begin(const Request& request, Args&&... args) {
+    return start(request, std::make_unique<W>(request.caller, std::forward<Args>(args)...));
+  }
+  Wait& wait(Notifier::Id id);
+  // Ends the wait unless the status is kPending or the wait lingers.
+  Status conclude(Notifier::Id id, Status status);
+  void end(Notifier::Id id);
+
+  Notifier& notifier(Home& home);
+  Notifier::Id nextId() { return ++lastId_; }
+  void keepAlive(bool isWaiting);
+
+  // One of these ends every call from JavaScript.
+  void finishCall();
+  void throwError(const Error& error);
+
+  Napi::Env env() const { return env_; }
+
+  std::string openingPath;      // names the region in an error from before it has a home
+  uint64_t* scratch = nullptr;  // JavaScript's buffer for messages
+  uint64_t keyWords[wordsFor(KeyText::kMaxLength * 2) + 1];
+  std::vector<Entry> deadlock;  // the cycle that the last kDeadlock was for
+
+ private:
+  struct Pending {
+    std::unique_ptr<Wait> wait;
+    Home* home;
+    bool isWatched;
+  };
+
+  Outcome start(const Request& request, std::unique_ptr<Wait> wait);
+  napi_threadsafe_function summoner();
+  void stopNotifiers();
+
+  const Napi::Env env_;
+  uint32_t nodeThreadId_ = 0;
+  Napi::ObjectReference hooks_;
+  napi_threadsafe_function summoner_ = nullptr;
+  std::vector<std::unique_ptr<Home>> homes_;
+  Home* current_ = nullptr;  // the home that the running call is about
+  std::unordered_map<Notifier::Id, Pending> pending_;
+  Notifier::Id lastId_ = 0;
+};
+
+}  // namespace shmsync::binding

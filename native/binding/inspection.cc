@@ -1,0 +1,138 @@
+// Reading the state of primitives for people. Nothing here writes to shared memory or waits.
+#include "../core/wait_group.h"
+#include "define.h"
+
+namespace shmsync::binding {
+namespace {
+
+void append(Napi::Array list, Napi::Value item) { list.Set(list.Length(), item); }
+
+Napi::Object describe(Napi::Env env, Identity identity) {
+  Napi::Object thread = Napi::Object::New(env);
+  thread.Set("pid", static_cast<uint32_t>(identity >> 32));
+  thread.Set("threadId", static_cast<uint32_t>(identity));
+  return thread;
+}
+
+// An exclusive lock, whose owner may have died with nobody yet having noticed.
+Napi::Object describeLock(Napi::Env env, Space& space, ThreadId owner, bool isAbandoned,
+                          Identity deadOwner) {
+  const Identity identity = owner != 0 ? space.identify(owner) : 0;
+  const bool isAlive = owner != 0 && space.isAlive(owner);
+  const bool hasDied = owner != 0 && !isAlive;
+  Napi::Object lock = Napi::Object::New(env);
+  lock.Set("owner", isAlive ? describe(env, identity) : env.Null());
+  lock.Set("deadOwner",
+           hasDied || isAbandoned ? describe(env, hasDied ? identity : deadOwner) : env.Null());
+  return lock;
+}
+
+Napi::Object describeClaim(Napi::Env env, Space& space, const ClaimEntry& entry) {
+  return describeLock(env, space, entry.owner(), entry.state & Claim::kAbandoned,
+                      entry.claim->deadOwner.load());
+}
+
+Napi::Array describeLine(Napi::Env env, Thread& thread, Key key) {
+  Napi::Array records = Napi::Array::New(env);
+  Line(thread, key).forEach([&](const Entry& entry) {
+    Napi::Object record = describe(env, thread.space().identify(entry.owner()));
+    const uint64_t run = (entry.state & Record::kCount) / Record::kCountOne;
+    record.Set("isAlive", thread.space().isAlive(entry.owner()));
+    record.Set("isOwn", entry.owner() == thread.id());
+    record.Set("isAsync", entry.is(Record::kAsync));
+    record.Set("since", toMilliseconds(entry.since));
+    record.Set("callers",
+               laneOf(key) == Lane::kCond ? run : uint64_t{entry.record->queued.load()} + 1);
+    record.Set("amount", entry.amount);
+    record.Set("held", Leases::countOf(entry));
+    if (entry.isCurrent()) append(records, record);
+  });
+  return records;
+}
+
+// Calls visit(entry, key) for each held or abandoned key whose claim `filter` accepts.
+template <class Filter, class Visit>
+void forEachKey(Space& space, Filter filter, Visit visit) {
+  forEachNode<Claim>(space, space.header().claims, [&](Claim& claim, Link link) {
+    const ClaimEntry entry{&claim, link, claim.state.load()};
+    if (!(entry.state & Claim::kHeld) || !filter(claim)) return;
+    if (const std::optional<std::u16string> key = KeyedMutex::textOf(space, entry))
+      visit(entry, *key);
+  });
+}
+
+Napi::Array describeKeys(Napi::Env env, Thread& thread, uint64_t table) {
+  Space& space = thread.space();
+  Napi::Array keys = Napi::Array::New(env);
+  const auto isOfTable = [&](Claim& claim) { return claim.table.load() == table; };
+  forEachKey(space, isOfTable, [&](const ClaimEntry& entry, const std::u16string& text) {
+    if ((entry.state & Claim::kDisposable) && !space.isAlive(entry.owner())) return;
+    Napi::Object key = describeClaim(env, space, entry);
+    key.Set("key", text);
+    key.Set("records", describeLine(env, thread, keyOf(entry.claim->hash.load(), Lane::kKey)));
+    append(keys, key);
+  });
+  return keys;
+}
+
+Napi::Object describeEdge(Napi::Env env, Space& space, const Entry& wait) {
+  Napi::Object edge = describe(env, space.identify(wait.owner()));
+  edge.Set("ref", refOf(wait.key));
+  if (laneOf(wait.key) != Lane::kKey) return edge;
+  const auto isAwaited = [&](Claim& claim) { return claim.hash.load() == refOf(wait.key); };
+  forEachKey(space, isAwaited, [&](const ClaimEntry& entry, const std::u16string& text) {
+    edge.Set("ref", entry.claim->table.load());
+    edge.Set("key", text);
+  });
+  return edge;
+}
+
+}  // namespace
+
+void defineInspection(Exports& exports) {
+  exports.define("inspectLock", [](Environment& e, Thread& thread, Ref ref) {
+    const MutexCell& cell = thread.space().cell<MutexCell>(ref);
+    for (;;) {
+      const uint32_t state = cell.word.load();
+      const ThreadId owner = state & Mutex::kLocked ? Mutex::ownerOf(state) : 0;
+      Napi::Object lock = describeLock(e.env(), thread.space(), owner, state & Mutex::kAbandoned,
+                                       cell.deadOwner.load());
+      lock.Set("starving", (state & Mutex::kStarving) != 0);
+      // An owner that unlocked before it ended has abandoned nothing.
+      if (owner == 0 || !lock.Get("owner").IsNull() || Mutex::ownerOf(cell.word.load()) == owner)
+        return lock;
+    }
+  });
+  exports.define("inspectLane", [](Environment& e, Thread& thread, Ref ref, Lane lane) {
+    return describeLine(e.env(), thread, keyOf(ref, lane));
+  });
+  exports.define("inspectKey", [](Environment& e, Thread& thread, KeyText key) {
+    const std::optional<ClaimEntry> holder = KeyedMutex(thread, key).holder();
+    return holder ? describeClaim(e.env(), thread.space(), *holder)
+                  : describeLock(e.env(), thread.space(), 0, false, 0);
+  });
+  exports.define("inspectKeys", [](Environment& e, Thread& thread, uint64_t table) {
+    return describeKeys(e.env(), thread, table);
+  });
+  exports.define("deadMember", [](Environment& e, Thread& thread, Ref ref, bool orLast) {
+    const WaitGroupCell& cell = thread.space().cell<WaitGroupCell>(ref);
+    Identity dead = cell.deadMember.load();
+    if (dead == 0 && orLast) dead = cell.lastDeadMember.load();
+    return dead != 0 ? describe(e.env(), dead) : e.env().Null();
+  });
+  exports.define("listUsers", [](Environment& e, Thread& thread) {
+    Napi::Array users = Napi::Array::New(e.env());
+    for (const Slot& slot : thread.space().header().slots) {
+      const ThreadId id = slot.occupant.load() & kThreadIdMask;
+      if (thread.space().isAlive(id)) append(users, describe(e.env(), thread.space().identify(id)));
+    }
+    return users;
+  });
+  exports.define("lastDeadlock", [](Environment& e, Thread& thread) {
+    Napi::Array cycle = Napi::Array::New(e.env());
+    for (const Entry& wait : e.deadlock) append(cycle, describeEdge(e.env(), thread.space(), wait));
+    return cycle;
+  });
+}
+
+}  // namespace shmsync::binding
