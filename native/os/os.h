@@ -10,6 +10,8 @@
 
 #if defined(__x86_64__) || defined(_M_X64)
 #include <immintrin.h>
+#elif defined(_M_ARM64)
+#include <intrin.h>
 #endif
 
 namespace shmsync {
@@ -33,7 +35,9 @@ void yieldCpu();
 inline void pause() {
 #if defined(__x86_64__) || defined(_M_X64)
   _mm_pause();
-#else
+#elif defined(_M_ARM64)
+  __yield();
+#elif defined(__aarch64__)
   asm volatile("yield");
 #endif
 }
@@ -62,6 +66,14 @@ void commitMemory(std::byte* base, size_t size);
 // The directory that holds named regions. It does not depend on the environment.
 std::string namedRegionDirectory();
 
+// What the running program or its libraries export under `name`, or null.
+void* findHostSymbol(const char* name);
+
+template <class Function>
+Function* findHostFunction(const char* name) {
+  return reinterpret_cast<Function*>(findHostSymbol(name));
+}
+
 enum class LockMode { kShared, kExclusive };
 
 // An open regular file on a local file system. Children do not inherit it. Failures throw Error.
@@ -87,13 +99,15 @@ class File {
   std::shared_ptr<std::byte> map(uint64_t size);
 
   // Locks on numbered tokens, which belong to this File and end with it or with its process.
+  // Asking for the other mode of a held token may give it up.
   bool tryLock(uint64_t token, LockMode mode);
   void unlock(uint64_t token);
+  // Only for tokens that are locked exclusively. Asking may make another's tryLock fail.
   bool isLockedByOthers(uint64_t token) const;
-  // A descriptor that keeps those locks alive in a child that is given it.
+  // A descriptor that keeps those locks alive in a child that is given it, or -1 on Windows.
   int lockDescriptor() const;
 
-  // Marks the path as in use for this file, in a way that outlasts the file's deletion.
+  // Marks the path as in use for this file, in a way that outlasts or prevents its deletion.
   void pinName();
   void unpinName();
   // Whether somebody has pinned `path` for a file other than `current`, which may be null.

@@ -1,0 +1,49 @@
+// Linux and macOS: the process and its memory. Files are in posix_file.cc.
+#include "posix.h"
+
+#include <dlfcn.h>
+#include <sched.h>
+#include <sys/mman.h>
+
+#include <random>
+#include <system_error>
+
+#include "../core/error.h"
+
+namespace shmsync::os {
+
+void fail(const char* action, int error) {
+  const bool isFull = error == ENOSPC || error == EDQUOT || error == EFBIG || error == ENOMEM;
+  throw Error(isFull ? fault::kFull : fault::kAccess,
+              std::string("cannot ") + action + ": " + std::generic_category().message(error));
+}
+
+uint32_t processId() { return static_cast<uint32_t>(getpid()); }
+uint32_t userId() { return geteuid(); }
+void yieldCpu() { sched_yield(); }
+
+uint64_t randomBits() {
+  std::random_device source;
+  return uint64_t{source()} << 32 | source();
+}
+
+// Not this thread's affinity: a pinned waiter still gains from spinning on a holder pinned
+// elsewhere.
+bool isMultiprocessor() {
+  static const bool answer = sysconf(_SC_NPROCESSORS_CONF) > 1;
+  return answer;
+}
+
+std::byte* reserveMemory(size_t size) {
+  void* base = mmap(nullptr, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (base == MAP_FAILED) fail("reserve memory");
+  return static_cast<std::byte*>(base);
+}
+
+void commitMemory(std::byte* base, size_t size) {
+  if (mprotect(base, size, PROT_READ | PROT_WRITE) != 0) fail("get memory");
+}
+
+void* findHostSymbol(const char* name) { return dlsym(RTLD_DEFAULT, name); }
+
+}  // namespace shmsync::os

@@ -1,0 +1,205 @@
+// Linux and macOS: files and their locks.
+#include <sys/mman.h>
+
+#include "../core/error.h"
+#include "../core/hash.h"
+#include "posix.h"
+
+namespace shmsync::os {
+namespace {
+
+bool isSameFile(const struct stat& a, const struct stat& b) {
+  return a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+}
+
+// Other hosts would map their own copy of the pages, and futexes do not cross hosts.
+void refuseNetworkFileSystem(int fd) {
+  if (isOnNetworkFileSystem(fd)) {
+    throw Error(fault::kUnsafe,
+                "it is on a network or FUSE file system, where memory is not shared");
+  }
+}
+
+bool hasLock(int fd, uint64_t start, uint64_t length = 1) {
+  struct flock lock = {};
+  lock.l_type = F_WRLCK;
+  lock.l_start = static_cast<off_t>(start);
+  lock.l_len = static_cast<off_t>(length);
+  if (fcntl(fd, F_OFD_GETLK, &lock) != 0) fail("test a lock on the file");
+  return lock.l_type != F_UNLCK;
+}
+
+// A name is pinned by a read lock on its directory: the name picks a range of bytes, and the file's
+// inode picks one byte strictly inside it.
+constexpr uint64_t kPinRange = 1 << 20;
+
+uint64_t pinRangeOf(const std::string& path) {
+  return (hashText(path.substr(path.rfind('/') + 1)) >> 22) * kPinRange;
+}
+
+uint64_t pinOf(const std::string& path, ino_t inode) {
+  return pinRangeOf(path) + 1 + inode % (kPinRange - 2);
+}
+
+// Invalid if the directory is missing, or may be searched but not read.
+Descriptor openDirectoryOf(const std::string& path) {
+  Descriptor directory = openPath(path.substr(0, path.rfind('/') + 1), O_RDONLY | O_DIRECTORY);
+  if (directory < 0 && errno != EACCES && errno != ENOENT) fail("open its directory");
+  return directory;
+}
+
+}  // namespace
+
+// O_NONBLOCK, so that a FIFO or a device in the file's place cannot make the open wait.
+Descriptor openPath(const std::string& path, int flags, mode_t mode) {
+  return Descriptor(uninterrupted(
+      [&] { return ::open(path.c_str(), flags | O_CLOEXEC | O_NOCTTY | O_NONBLOCK, mode); }));
+}
+
+struct stat statusOf(int fd) {
+  struct stat status;
+  if (fstat(fd, &status) != 0) fail("read the file's status");
+  return status;
+}
+
+bool setLock(int fd, short type, uint64_t start, uint64_t length) {
+  struct flock lock = {};
+  lock.l_type = type;
+  lock.l_start = static_cast<off_t>(start);
+  lock.l_len = static_cast<off_t>(length);
+  if (fcntl(fd, F_OFD_SETLK, &lock) == 0) return true;
+  if (errno == EAGAIN || errno == EACCES) return false;
+  fail("lock the file");
+}
+
+void unlockAll(int fd) noexcept {
+  struct flock all = {};
+  all.l_type = F_UNLCK;
+  fcntl(fd, F_OFD_SETLK, &all);
+}
+
+struct File::State {
+  std::string path;
+  Descriptor locks;
+  Descriptor data;  // a second opening, because a mapping would keep the first one's locks alive
+  Descriptor directory;
+  struct stat opened;
+
+  // Null if the path has stopped leading to the file.
+  static std::unique_ptr<State> around(const std::string& path, Descriptor fd) {
+    const struct stat opened = statusOf(fd);
+    Descriptor data = openPath(path, O_RDWR);
+    if (data < 0 && errno != ENOENT) fail("open the file");
+    if (data < 0 || !isSameFile(opened, statusOf(data))) return nullptr;
+    return std::unique_ptr<State>(
+        new State{path, std::move(fd), std::move(data), Descriptor(), opened});
+  }
+};
+
+File::File(std::unique_ptr<State> state) : state_(std::move(state)) {}
+
+// A child between fork and exec has a copy of the descriptor, which would keep the locks.
+File::~File() {
+  unlockAll(state_->locks);
+  if (state_->directory >= 0) unlockAll(state_->directory);
+}
+
+std::unique_ptr<File> File::open(const std::string& path, bool mustOwn) {
+  const auto check = [&](const struct stat& status) {
+    if (mustOwn && (S_ISLNK(status.st_mode) || status.st_uid != geteuid())) {
+      throw Error(fault::kUnsafe, "a link, or another user's file, is in its place");
+    }
+    if (S_ISLNK(status.st_mode)) throw Error(fault::kAccess, "it is a link that leads nowhere");
+    if (!S_ISREG(status.st_mode)) throw Error(fault::kDamaged, "it is not a regular file");
+  };
+  for (;;) {
+    struct stat status;
+    if (lstat(path.c_str(), &status) == 0) check(status);
+    Descriptor fd = openPath(path, O_RDWR | O_NOFOLLOW);
+    if (fd < 0 && errno == ENOENT) return nullptr;
+    if (fd < 0) fail("open the file");
+    check(statusOf(fd));
+    refuseNetworkFileSystem(fd);
+    if (auto state = State::around(path, std::move(fd))) {
+      return std::unique_ptr<File>(new File(std::move(state)));
+    }
+  }
+}
+
+std::unique_ptr<File> File::create(const std::string& path, uint32_t mode) {
+  if (const Descriptor directory = openDirectoryOf(path); directory >= 0) {
+    refuseNetworkFileSystem(directory);
+  }
+  Descriptor fd = openPath(path, O_RDWR | O_CREAT | O_EXCL, mode);
+  if (fd < 0 && errno == EEXIST) return nullptr;
+  if (fd < 0) fail("create the file");
+  if (fchmod(fd, mode) != 0) fail("set the file's mode");  // whatever the umask
+  auto state = State::around(path, std::move(fd));
+  return std::unique_ptr<File>(state ? new File(std::move(state)) : nullptr);
+}
+
+uint64_t File::size() const { return static_cast<uint64_t>(statusOf(state_->data).st_size); }
+
+bool File::isLinked() const {
+  struct stat current;
+  return stat(state_->path.c_str(), &current) == 0 && isSameFile(current, state_->opened);
+}
+
+void File::unlink() {
+  if (::unlink(state_->path.c_str()) != 0 && errno != ENOENT) fail("delete the file");
+}
+
+size_t File::readStart(void* bytes, size_t size) const {
+  const ssize_t length = uninterrupted([&] { return pread(state_->data, bytes, size, 0); });
+  if (length < 0) fail("read the file");
+  return static_cast<size_t>(length);
+}
+
+void File::writeStart(const void* bytes, size_t size) {
+  const ssize_t length = uninterrupted([&] { return pwrite(state_->data, bytes, size, 0); });
+  if (length != static_cast<ssize_t>(size)) fail("write the file", length < 0 ? errno : ENOSPC);
+}
+
+void File::makeEmpty() {
+  if (ftruncate(state_->data, 0) != 0) fail("truncate the file");
+}
+
+void File::allocate(uint64_t size) { allocateFile(state_->data, static_cast<off_t>(size)); }
+
+std::shared_ptr<std::byte> File::map(uint64_t size) {
+  void* base = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, state_->data, 0);
+  if (base == MAP_FAILED) fail("map the file");
+  return {static_cast<std::byte*>(base), [size](std::byte* address) { munmap(address, size); }};
+}
+
+bool File::tryLock(uint64_t token, LockMode mode) {
+  return setLock(state_->locks, mode == LockMode::kShared ? F_RDLCK : F_WRLCK, token * 2);
+}
+
+// Tokens lie two bytes apart so that locks never merge: then an unlock splits none, and cannot
+// fail.
+void File::unlock(uint64_t token) { setLock(state_->locks, F_UNLCK, token * 2); }
+bool File::isLockedByOthers(uint64_t token) const { return hasLock(state_->locks, token * 2); }
+int File::lockDescriptor() const { return state_->locks; }
+
+void File::pinName() {
+  state_->directory = openDirectoryOf(state_->path);
+  if (state_->directory < 0) return;
+  setLock(state_->directory, F_RDLCK, pinOf(state_->path, state_->opened.st_ino));
+}
+
+void File::unpinName() {
+  if (state_->directory >= 0) setLock(state_->directory, F_UNLCK, 0, 0);
+}
+
+bool File::isNamePinnedElsewhere(const std::string& path, const File* current) {
+  const Descriptor directory = openDirectoryOf(path);
+  if (directory < 0) return false;
+  const uint64_t start = pinRangeOf(path);
+  if (!current) return hasLock(directory, start, kPinRange);
+  const uint64_t own = pinOf(path, current->state_->opened.st_ino);
+  return hasLock(directory, start, own - start) ||
+         hasLock(directory, own + 1, start + kPinRange - own - 1);
+}
+
+}  // namespace shmsync::os
