@@ -132,7 +132,8 @@ export interface Native {
     ...parameters: Parameters
   ): NamedObject
   listObjects(home: number): NamedObject[]
-  share(home: number, offset: number, size: number): SharedArrayBuffer
+  /** A plain ArrayBuffer over the same memory, where the runtime cannot make a shared one. */
+  share(home: number, offset: number, size: number): SharedArrayBuffer | ArrayBuffer
   addressOf(view: ArrayBufferView): number
   isInRegion(view: ArrayBufferView): boolean
   useScratch(view: ArrayBufferView): void

@@ -1,5 +1,5 @@
 /// <reference lib="esnext.disposable" preserve="true" />
-import { inspect } from 'node:util'
+import { inspect, types } from 'node:util'
 import { labelOf, locateIn, namedObject } from './cell'
 import type { Cell } from './cell'
 import { Channel } from './channel'
@@ -129,7 +129,14 @@ export class Region {
       )
     checkInteger('length', length, 0, MAX_ARRAY_BYTES / type.BYTES_PER_ELEMENT)
     const { ref, size } = namedObject(this.scope, name, ARRAY, [index, length])
-    return new type(native.share(this.scope.home.index, ref, size))
+    const buffer = native.share(this.scope.home.index, ref, size)
+    if (types.isSharedArrayBuffer(buffer)) return new type(buffer)
+    throw regionError(
+      'UNSAFE',
+      this.path,
+      'this runtime cannot put a file in a SharedArrayBuffer, so a worker would get a copy of the ' +
+        'array; use region.value() or region.channel(), or run on Node or Bun',
+    )
   }
 
   /** The Mutex of that name. */
