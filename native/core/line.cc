@@ -42,7 +42,7 @@ bool Line::offer(const Entry& entry) const {
   const bool canRun = !isBlocked(entry);
 
   if (entry.is(Record::kWoken)) {
-    const Nanos standing = Entry::elapsed(entry.record->wokenAt.load(), now);
+    const Nanos standing = elapsed(entry.record->wokenAt.load(), now);
     if (canRun && standing < kLapseTime && standing > -kLapseTime) return true;
     if (!buryIfDead(entry)) entry.change(entry.state | Record::kSkipped);
     return false;

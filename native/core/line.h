@@ -19,10 +19,16 @@ constexpr Nanos kLapseTime = 3 * kMillisecond;
 // How long a waiter stays alert before it may leave the watch to an older one.
 constexpr Nanos kDozeTime = 40 * kMillisecond;
 
+// Times in a file may be anything, so the subtraction must be free to wrap.
+constexpr Nanos elapsed(Nanos from, Nanos to) {
+  return static_cast<Nanos>(static_cast<uint64_t>(to) - static_cast<uint64_t>(from));
+}
+
 // A place in line. Links break ties, so that everyone sees the same order.
 struct Place {
   Nanos since;
   Link link;
+  Nanos age(Nanos now) const { return elapsed(since, now); }
   bool isBefore(const Place& other) const {
     return std::tie(since, link) < std::tie(other.since, other.link);
   }
@@ -51,11 +57,6 @@ struct Entry : Place {
   // Whether the record still serves the same wait or lease.
   bool isCurrent() const { return node::isSameUse(record->state.load(), state); }
   bool change(uint64_t next) const { return record->state.cas(state, next); }
-  // Times in a file may be anything, so the subtraction must be free to wrap.
-  static Nanos elapsed(Nanos from, Nanos to) {
-    return static_cast<Nanos>(static_cast<uint64_t>(to) - static_cast<uint64_t>(from));
-  }
-  Nanos age(Nanos now) const { return elapsed(since, now); }
 };
 
 class Line {

@@ -5,6 +5,8 @@ namespace {
 
 constexpr int kSpinRounds = 4;
 constexpr int kPausesPerRound = 30;
+// A waiter this old is overdue, whenever it arrived.
+constexpr Nanos kLongestGrace = 20 * kMillisecond;
 
 constexpr uint32_t kHold = Mutex::kLocked | Mutex::kGuarded | kThreadIdMask << Mutex::kOwnerShift;
 constexpr uint32_t kQueueFlags = Mutex::kWaiters | Mutex::kWoken | Mutex::kStarving;
@@ -29,9 +31,20 @@ Release Mutex::unlock(bool guarded) {
 
   if (hasReaders(state)) admitReaders();
   // A waiter that slept through a long hold has had no chance to say that it is overdue.
-  const std::optional<Entry> first = unlockWillWake(state) ? waiters_.front() : std::nullopt;
-  release(first && first->age(os::now()) > kStarvationTime ? kStarving : 0);
+  const std::optional<Entry> first =
+      unlockWillWake(state) && !isStarving(state) ? waiters_.front() : std::nullopt;
+  release(first ? modeFor(*first, state) : 0);
   return Release::kReleased;
+}
+
+uint32_t Mutex::modeFor(const Place& waiter, uint32_t state) {
+  const Nanos now = os::now();
+  const Nanos waited = waiter.age(now);
+  const Nanos modeAge = elapsed(cell_.modeChangedAt.load(), now);
+  const bool isEntitled = isStarving(state) ? waited >= modeAge : modeAge > kStarvationTime;
+  const bool isOverdue = waited > (isEntitled ? kStarvationTime : kLongestGrace);
+  if (isOverdue != isStarving(state)) cell_.modeChangedAt.store(now);
+  return isOverdue ? kStarving : 0;
 }
 
 void Mutex::markRecovered() {
@@ -122,7 +135,7 @@ bool LockWait::mayTake(uint32_t state) {
 bool LockWait::take(uint32_t state) {
   uint32_t next = state;
   if (ownsWokenFlag_) next &= ~Mutex::kWoken;
-  if (isStarving(state) && age() <= kStarvationTime) next &= ~Mutex::kStarving;
+  if (isStarving(state) && !mutex().modeFor(place(), state)) next &= ~Mutex::kStarving;
   return mutex().take(state, next, hold_);
 }
 
@@ -139,7 +152,8 @@ void LockWait::spin(uint32_t state) {
 }
 
 bool LockWait::prepareToSleep(uint32_t state) {
-  const uint32_t next = awaitingWake(state) | (age() > kStarvationTime ? Mutex::kStarving : 0);
+  const uint32_t next =
+      awaitingWake(state) | (isStarving(state) ? 0 : mutex().modeFor(place(), state));
   if (next != state && !mutex().cell_.word.cas(state, next)) return false;
   ownsWokenFlag_ = false;
   if (!isLocked(state)) dispatch();  // it is somebody else's turn, and they must know it

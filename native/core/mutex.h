@@ -4,6 +4,11 @@
 // usually win, being on a CPU already, and that is what makes the lock fast. Once a waiter has
 // waited for 1 ms the mutex is starving: only the longest waiter may take it, and newcomers neither
 // spin nor barge. It goes back to normal when a taker is the last waiter, or has waited less.
+//
+// Threads wake far more slowly than goroutines, so with enough contenders a round of hand-offs
+// alone takes over 1 ms, and Go's rule would keep the mutex starving for good, at a hundredth of
+// its speed. So a waiter that arrives during such a round counts its millisecond from the round's
+// end.
 #pragma once
 
 #include "wait.h"
@@ -13,7 +18,8 @@ namespace shmsync {
 struct MutexCell : CellHead {
   Shared<Identity> deadOwner;  // meaningful while kAbandoned is set
   Shared<uint32_t> deaths;     // how often it has been abandoned, for Cond
-  uint32_t unused[3];
+  uint32_t unused;
+  Shared<Nanos> modeChangedAt;  // a hint, which decides fairness and never exclusion
 };
 static_assert(sizeof(MutexCell) == 32);
 
@@ -82,6 +88,8 @@ class Mutex {
 
  private:
   bool clearQueueFlags(uint32_t state);
+  // kStarving if a waiter of that place is now overdue, else 0.
+  uint32_t modeFor(const Place& waiter, uint32_t state);
 };
 
 // Ends with the lock held: as kAbandoned if the caller must recover or unlock, else as kDone.
