@@ -45,7 +45,7 @@ region.close()
 temp.close()
 
 const expected = ACCOUNTS * OPENING_BALANCE
-const { format } = new Intl.NumberFormat('en-US', { maximumFractionDigits: 0 })
+const format = (number) => Math.round(number).toLocaleString('en-US')
 console.log(`operations a second  ${format(report.rate)}`)
 console.log(`kills                ${kills}`)
 console.log(`recoveries           ${recoveries[0]}`)
