@@ -1,0 +1,131 @@
+// The core as a C++ program would use it. The core has only the slow paths: the fast ones here are
+// those of lib/, and must change when they do.
+#pragma once
+
+#include "../../native/core/directory.h"
+#include "../../native/core/region.h"
+#include "../../native/core/rw_mutex.h"
+#include "../../native/core/wait_group.h"
+#include "contest.h"
+
+namespace bench {
+
+// One thread's hold on a primitive: in this process's memory for threads, in a region for
+// processes.
+template <class Cell, shmsync::Kind kRegionKind>
+class Seat {
+ public:
+  struct Shared {
+    explicit Shared(const Shape& shape) : shape(shape) {}
+    Cell cell{};
+    alignas(128) const Shape& shape;
+  };
+
+  explicit Seat(Shared& shared)
+      : thread_(spaceFor(shared.shape), 0),
+        ref_(shared.shape.processes
+                 ? findOrMakeObject(thread_.space(), "lock", {kRegionKind, sizeof(Cell), {}}).ref
+                 : reinterpret_cast<shmsync::Ref>(&shared.cell)),
+        word_(thread_.space().template cell<Cell>(ref_).word) {}
+
+ protected:
+  template <class Wait, class... Arguments>
+  [[gnu::noinline]] void block(Arguments... arguments) {
+    using shmsync::Status;
+    Wait wait({thread_, shmsync::Mode::kUntimed, shmsync::os::now()}, ref_, arguments...);
+    Status status = wait.start();
+    while (status == Status::kPending) status = wait.sleep(shmsync::kForever);
+    wait.leave();
+    check(status == Status::kDone, "a wait failed");
+  }
+
+  shmsync::Thread thread_;
+  const shmsync::Ref ref_;
+  shmsync::Shared<uint32_t>& word_;
+
+ private:
+  static std::shared_ptr<shmsync::Space> spaceFor(const Shape& shape) {
+    if (!shape.processes) return shmsync::processSpace();
+    return std::make_shared<shmsync::Region>(shmsync::RegionOptions{shape.directory + "/region"});
+  }
+};
+
+template <class Core, shmsync::Kind kRegionKind>
+class OurLock : public Seat<shmsync::MutexCell, kRegionKind> {
+ public:
+  using Seat<shmsync::MutexCell, kRegionKind>::Seat;
+
+  void lock() {
+    if (!swap(0, hold_)) this->template block<shmsync::LockWaitFor<Core>>(false);
+  }
+  void unlock() {
+    if (swap(hold_, 0)) return;
+    check(Core(this->thread_, this->ref_).unlock(false) == shmsync::Release::kReleased, "unlock");
+  }
+
+ private:
+  // One atomic step while the flags stay as last seen, and a second when they change.
+  bool swap(uint32_t from, uint32_t to) {
+    if (this->word_.cas(guess_ | from, guess_ | to)) return true;
+    const uint32_t flags = this->word_.load() ^ from;
+    if (flags != 0 && flags != (Core::kWaiters | Core::kWoken)) return false;
+    guess_ = flags;
+    return this->word_.cas(flags | from, flags | to);
+  }
+
+  const uint32_t hold_ = Core::kLocked | this->thread_.id() << Core::kOwnerShift;
+  uint32_t guess_ = 0;
+};
+
+struct OurMutex : OurLock<shmsync::Mutex, shmsync::Kind::kMutex> {
+  static constexpr Kind kKind = Kind::kMutex;
+  using OurLock::OurLock;
+};
+
+class OurRWMutex : public OurLock<shmsync::RWMutex, shmsync::Kind::kRWMutex> {
+ public:
+  static constexpr Kind kKind = Kind::kRWMutex;
+  using OurLock::OurLock;
+
+  void rlock() {
+    if (hasRead_ && leaseWord_.cas(0, shmsync::Lease::kOne)) return;
+    block<shmsync::ReadWait>(lease_, true);
+    hasRead_ = true;
+  }
+  void runlock() {
+    if (leaseWord_.cas(shmsync::Lease::kOne, 0)) return;
+    shmsync::RWMutex(thread_, ref_).runlock({thread_, lease_});
+  }
+
+ private:
+  bool hasRead_ = false;
+  const shmsync::Link lease_ = shmsync::Lease::open(thread_, keyOf(ref_, shmsync::Lane::kReadHold));
+  shmsync::Shared<uint32_t>& leaseWord_ = thread_.space().block<shmsync::Record>(lease_).lease;
+};
+
+template <Kind K>
+class OurWaitGroup : public Seat<shmsync::WaitGroupCell, shmsync::Kind::kWaitGroup> {
+ public:
+  static constexpr Kind kKind = K;
+  using Seat::Seat;
+
+  void add() { change(1); }
+  void done() { change(-1); }
+  void wait() { block<shmsync::GroupWait>(core_.drawTicket()); }
+
+ private:
+  void change(int delta) {
+    using shmsync::WaitGroup;
+    for (uint32_t word = guess_;; word = word_.load()) {
+      guess_ = word + delta * WaitGroup::kOne;
+      if (word == WaitGroup::kWaiters || guess_ == WaitGroup::kWaiters) break;
+      if (word_.cas(word, guess_)) return;
+    }
+    check(core_.add(delta), "the count left its range");
+  }
+
+  uint32_t guess_ = 0;
+  shmsync::WaitGroup core_{thread_, ref_};
+};
+
+}  // namespace bench

@@ -1,0 +1,126 @@
+// The C++ core beside Go and C++ locks, in the shapes of Go's own benchmarks.
+import { execFile } from 'node:child_process'
+import { availableParallelism } from 'node:os'
+import { fileURLToPath } from 'node:url'
+import { promisify } from 'node:util'
+import type { Metrics, Row, Trial } from '../harness/model.js'
+import type { Among } from '../harness/remote.js'
+import { scratchDirectory } from '../harness/scratch.js'
+import { openSession } from '../harness/session.js'
+import { type Outcome, strideFor, summarize } from '../harness/summary.js'
+import { turnsFor } from '../harness/work.js'
+import { each, faster, US } from './rows.js'
+
+/** Go counts as the better of pinned threads and of goroutines, which cannot be pinned. */
+const GO = ['go-threads', 'goroutines']
+const PEERS = {
+  mutex: [...GO, 'pthread', 'robust-pthread', 'nsync', 'abseil'],
+  rwmutex: [...GO, 'pthread', 'nsync', 'abseil'],
+  'add-done': [...GO, 'nsync'],
+  wait: [...GO, 'nsync'],
+}
+
+interface Shape {
+  kind: keyof typeof PEERS
+  contenders: number
+  among?: Among
+  insideNs?: number
+  outsideNs?: number
+  /** One operation in this many writes an RWMutex. By default all read. */
+  writeEvery?: number
+  /** One operation in this many gives up the CPU, in place of its work outside the lock. */
+  yieldEvery?: number
+}
+
+function contest(lock: string, shape: Shape): Trial {
+  const { kind, contenders, among = 'threads', insideNs = 0, outsideNs = 0 } = shape
+  const { writeEvery = 0, yieldEvery = 0 } = shape
+  const name = GO.includes(lock) ? 'contest-go' : 'contest'
+  const program = fileURLToPath(new URL(`../../build/${name}`, import.meta.url))
+  const work = [insideNs, outsideNs].map(turnsFor)
+  const args = [`${kind}/${lock}`, among, contenders, ...work, writeEvery, yieldEvery]
+  return {
+    name: lock,
+    key: args.join(' '),
+    isPeer: lock !== 'shmsync',
+    open(windowMs) {
+      const directory = scratchDirectory()
+      const killer = new AbortController()
+      let rate = 0
+      const sample = async (ms: number): Promise<Metrics> => {
+        const all = [...args, strideFor(rate, ms), ms, directory].map(String)
+        const { stdout } = await promisify(execFile)(program, all, {
+          signal: killer.signal,
+          maxBuffer: 2 ** 28,
+        })
+        const metrics = summarize(JSON.parse(stdout) as Outcome)
+        rate = metrics.rate
+        return metrics
+      }
+      return openSession(
+        {
+          directory,
+          prepare: () => sample(10),
+          sample: () => sample(windowMs),
+          kill: async () => killer.abort(),
+        },
+        windowMs,
+      )
+    },
+  }
+}
+
+function versus(id: string, shape: Shape, peers: string[], bound: number): Row {
+  const trials = peers.map((peer) => contest(peer, shape))
+  return faster(id, contest('shmsync', shape), trials, bound)
+}
+
+export function nativeRows(): Row[] {
+  const cores = availableParallelism()
+  const alone: Shape = { kind: 'mutex', contenders: 1 }
+  const readers: Shape = { kind: 'rwmutex', contenders: 2 }
+  const work = { outsideNs: 100 }
+  const shapes: Record<string, Shape> = {
+    'mutex/uncontended': alone,
+    'mutex/slack': { kind: 'mutex', contenders: 10 * cores },
+    'mutex/work': { kind: 'mutex', contenders: cores, ...work },
+    'mutex/work-slack': { kind: 'mutex', contenders: 10 * cores, ...work },
+    // Spinning pays when a CPU has nothing else to run, and is a waste when it has.
+    'mutex/spin': { kind: 'mutex', contenders: cores, insideNs: 2 * US },
+    'mutex/no-spin': { kind: 'mutex', contenders: 4 * cores, outsideNs: US / 2, yieldEvery: 4 },
+    'rwmutex/uncontended': { kind: 'rwmutex', contenders: 1, writeEvery: 3 },
+    'rwmutex/write-1-in-10': { kind: 'rwmutex', contenders: cores, writeEvery: 10 },
+    'rwmutex/write-1-in-100': { kind: 'rwmutex', contenders: cores, writeEvery: 100 },
+    'rwmutex/work-write-1-in-10': {
+      kind: 'rwmutex',
+      contenders: cores,
+      writeEvery: 10,
+      insideNs: 100,
+    },
+    'rwmutex/work-write-1-in-100': {
+      kind: 'rwmutex',
+      contenders: cores,
+      writeEvery: 100,
+      insideNs: 100,
+    },
+    'waitgroup/uncontended': { kind: 'add-done', contenders: 1 },
+    'waitgroup/add-done': { kind: 'add-done', contenders: cores },
+    'waitgroup/add-done-work': { kind: 'add-done', contenders: cores, insideNs: 100 },
+    'waitgroup/wait': { kind: 'wait', contenders: cores },
+    'waitgroup/wait-work': { kind: 'wait', contenders: cores, ...work },
+  }
+  return [
+    versus('mutex/uncontended/floor', alone, ['two-atomics'], 0.9),
+    ...each([2, 4, 16], (contenders) =>
+      versus(`threads/${contenders}/go`, { ...alone, contenders }, GO, contenders === 2 ? 1 : 2),
+    ),
+    ...each([2, 4, 16], (contenders) => {
+      const shape: Shape = { ...alone, contenders, among: 'processes' }
+      return versus(`processes/${contenders}/pthread`, shape, ['robust-pthread'], 2)
+    }),
+    versus('rwmutex/two-readers/go', readers, GO, 2),
+    ...each(Object.entries(shapes), ([id, shape]) =>
+      versus(`${id}/best`, shape, PEERS[shape.kind], 0.9),
+    ),
+  ]
+}

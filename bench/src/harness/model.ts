@@ -1,0 +1,104 @@
+// The vocabulary of the benchmarks: a row compares trials, and a trial yields metrics.
+
+export const UNITS = {
+  rate: '/s',
+  waitP50: 'ms',
+  waitP99: 'ms',
+  loopDelayP99: 'ms',
+  time: 'ms',
+  asyncTime: 'ms',
+  /** Of one core. */
+  cpu: '%',
+  /** The operations of the contender that made fewest, against an even share. */
+  smallestShare: '%',
+  bytes: 'B',
+  atomicCalls: 'count',
+  nativeCalls: 'count',
+  lostUpdates: 'count',
+} as const
+
+export type Metric = keyof typeof UNITS
+export type Metrics = Partial<Record<Metric, number>>
+
+/** A trial that is set up and warm. It uses no CPU between samples, while others take their turn. */
+export interface Session {
+  /** Rejects if the run's own check fails. */
+  sample(): Promise<Metrics>
+  close(): Promise<void>
+}
+
+export interface Trial {
+  /** What is measured, as tables show it. */
+  name: string
+  /** Tells apart trials of one name. Rows of one group share the trials that they have in common. */
+  key: string
+  /** Whether it measures something other than shmsync. */
+  isPeer?: boolean | undefined
+  /** Why this Node cannot run it. */
+  unavailable?: string | undefined
+  /** A cap for trials whose every round takes seconds. */
+  maxRounds?: number | undefined
+  open(windowMs: number): Promise<Session>
+}
+
+export type Target =
+  /** How many times better we are than the peer: a higher rate, or less of anything else. */
+  | { kind: 'ratio'; bound?: number }
+  /** Our own figure. */
+  | { kind: 'limit'; bound: number }
+  /** Our figure less the peer's. */
+  | { kind: 'excess'; bound: number }
+
+export interface Row {
+  /** A path. Rows in one folder are a group, whose trials take turns. */
+  id: string
+  metric: Metric
+  ours: Trial
+  /** The best of these is the one compared. */
+  peers: Trial[]
+  target: Target
+}
+
+export interface Spread {
+  median: number
+  min: number
+  max: number
+}
+
+export interface RowResult {
+  id: string
+  metric: Metric
+  target: Target
+  verdict: 'met' | 'missed' | 'no target' | 'skipped' | 'failed'
+  reason?: string
+  ours?: Spread
+  peer?: Spread & { name: string }
+  /** What the target bounds, taken round by round. */
+  score?: Spread
+}
+
+/** A trial's figures, one entry a round, or the reason why it has none. */
+export interface TrialResult {
+  group: string
+  name: string
+  key: string
+  isPeer?: boolean | undefined
+  samples: Metrics[]
+  skipped?: string
+  failed?: string
+}
+
+export interface Timing {
+  rounds: number
+  windowMs: number
+}
+
+export interface Results extends Timing {
+  suite: 'targets' | 'native' | 'matrix'
+  command: string
+  date: string
+  node: string
+  machine: string
+  rows: RowResult[]
+  trials: TrialResult[]
+}

@@ -1,0 +1,93 @@
+// What waiting costs, and how soon a death ends it.
+import assert from 'node:assert/strict'
+import { setTimeout as sleep } from 'node:timers/promises'
+import { quantile } from 'simple-statistics'
+import { type Among, Remote } from '../harness/remote.js'
+import { cpuMs, hostClockMs } from '../harness/work.js'
+import type { Mutex } from '../shmsync.js'
+import type { Participant } from './participant.js'
+import { openRegion, type Probe, type Setting } from './probe.js'
+
+function participants(among: Among, length: number): Remote<Participant>[] {
+  const script = new URL('participant.js', import.meta.url)
+  return Array.from({ length }, () => new Remote<Participant>(among, script))
+}
+
+async function untilWaiting(mutex: Mutex, waiters: number): Promise<void> {
+  while (mutex.inspect().waiters.length < waiters) await sleep(5)
+}
+
+/** A percentage of one core, over long enough to take in the waiters' rare timed wake-ups. */
+async function idleCpu({ windowMs }: Setting): Promise<{ cpu: number }> {
+  const [start, before] = [performance.now(), cpuMs()]
+  await sleep(12 * windowMs)
+  return { cpu: (100 * (cpuMs() - before)) / (performance.now() - start) }
+}
+
+/** Lets compilers and collectors finish what the set-up gave them. */
+async function settle({ windowMs }: Setting): Promise<void> {
+  gc!()
+  await sleep(5 * windowMs)
+}
+
+async function heldElsewhere(setting: Setting): Promise<{ path: string; mutex: Mutex }> {
+  const region = openRegion(setting)
+  await participants('processes', 1)[0]!.call('hold', region.path, ['held'])
+  return { path: region.path, mutex: region.mutex('held') }
+}
+
+function overtook(): never {
+  assert.fail('a wait for a held lock ended')
+}
+
+export const blockedWorkers: Probe = async (setting) => {
+  const { path, mutex } = await heldElsewhere(setting)
+  const workers = participants('threads', 64)
+  for (const worker of workers) void worker.call('visit', path, 'held').then(overtook)
+  await untilWaiting(mutex, workers.length)
+  await settle(setting)
+  return () => idleCpu(setting)
+}
+
+export const asyncWaiters: Probe = async (setting) => {
+  const { mutex } = await heldElsewhere(setting)
+  for (let waiter = 0; waiter < 10_000; waiter++) void mutex.lockAsync().then(overtook)
+  await untilWaiting(mutex, 1)
+  await settle(setting)
+  return () => idleCpu(setting)
+}
+
+/**
+ * Twenty holders, each with a blocked waiter and an async one, are killed one after another,
+ * so that the waiters have waited anything from a moment to ten windows.
+ */
+export const takeOver: Probe = (setting) => {
+  const region = openRegion(setting)
+  const workers = participants('threads', 20)
+
+  return async () => {
+    const holders = participants('processes', workers.length)
+    await Promise.all(
+      holders.map((holder, n) => holder.call('hold', region.path, [`sync-${n}`, `async-${n}`])),
+    )
+    const takenAt = workers.map((worker, n) =>
+      Promise.all([
+        worker.call('visit', region.path, `sync-${n}`),
+        region.mutex(`async-${n}`, { recover: 'ignore' }).withLockAsync(hostClockMs),
+      ]),
+    )
+    for (const n of workers.keys()) await untilWaiting(region.mutex(`sync-${n}`), 1)
+
+    const delays = { blocking: [] as number[], async: [] as number[] }
+    for (const [n, holder] of holders.entries()) {
+      const killedAt = hostClockMs()
+      const [[blocking, async]] = await Promise.all([takenAt[n]!, holder.kill()])
+      assert(Math.min(blocking, async) > killedAt, 'a lock was taken from a live holder')
+      delays.blocking.push(blocking - killedAt)
+      delays.async.push(async - killedAt)
+      // At random, so as not to fall in step with the waiters' timers.
+      await sleep(Math.random() * setting.windowMs)
+    }
+    return { time: quantile(delays.blocking, 0.95), asyncTime: quantile(delays.async, 0.95) }
+  }
+}

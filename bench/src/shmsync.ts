@@ -1,0 +1,2 @@
+// The built package under test.
+export * from '../../dist/index.js'

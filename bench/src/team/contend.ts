@@ -1,0 +1,179 @@
+// The role of taking a lock over and over, and two roles that go with it.
+import { subscribe, unsubscribe } from 'node:diagnostics_channel'
+import { monitorEventLoopDelay } from 'node:perf_hooks'
+import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises'
+import type { Report } from '../harness/summary.js'
+import { spin } from '../harness/work.js'
+import * as shmsync from '../shmsync.js'
+import { SUBJECTS, type SubjectName } from '../subjects/index.js'
+import { type Form, isAsync, type Opened, type Step } from '../subjects/subject.js'
+import type { Place, Player } from './role.js'
+
+export interface Contend {
+  role: 'contend'
+  subject: SubjectName
+  form: Form
+  /** Turns of `spin` with the lock held, and between holds. */
+  inside: number
+  outside: number
+  /** Concurrent callers in this thread, for the async forms. */
+  tasks?: number | undefined
+  /** A `visitor` sleeps 1 ms between holds and times every wait. A `hog` times none. */
+  manner?: 'visitor' | 'hog' | undefined
+  /** Returns to the event loop between holds, as a server does, and reports the loop's delay. */
+  watchLoop?: boolean | undefined
+  /** Profiles at rate 100 while playing, or has had a profile and a subscriber that are now gone. */
+  profile?: 'running' | 'finished' | undefined
+}
+
+/** Uses a lock once, and then stays attached and idle. */
+export interface Bystander {
+  role: 'bystander'
+  subject: SubjectName
+}
+
+/** Reports the delay of an event loop that has nothing to do. */
+export interface Idle {
+  role: 'idle'
+}
+
+const { startMutexProfile } = shmsync as unknown as {
+  startMutexProfile: (options: { rate: number }) => { stop(): unknown }
+}
+
+const BATCH = 1000
+const PROFILE_RATE = 100
+
+export async function contend(role: Contend, place: Place): Promise<Player> {
+  const subject = await SUBJECTS[role.subject].open(place)
+  const tasks = Array.from({ length: role.tasks ?? 1 }, () => task(role, place, subject))
+  if (role.profile === 'finished') observeBriefly()
+
+  async function play(stride: number): Promise<Report> {
+    const waits: number[] = []
+    const every = role.manner === 'visitor' ? 1 : stride
+    const profile = role.profile === 'running' ? startMutexProfile({ rate: PROFILE_RATE }) : null
+    const counts = await Promise.all(tasks.map(async (run) => run(every, waits)))
+    profile?.stop()
+    const all = counts.reduce((sum, count) => sum + count, 0)
+    return {
+      // Each task's last operation ended after the window had closed.
+      operations: all - counts.filter((count) => count > 0).length,
+      writes: SUBJECTS[role.subject].access === 'write' ? all : 0,
+      waits: role.manner === 'hog' ? [] : waits,
+    }
+  }
+  return { play: role.watchLoop ? watchingLoop(play) : play, verify: subject.verify }
+}
+
+export async function bystander(role: Bystander, place: Place): Promise<undefined> {
+  const subject = await SUBJECTS[role.subject].open(place)
+  subject.step('bare', () => {})()
+}
+
+export function idle({ arena }: Place): Player {
+  return {
+    play: watchingLoop(async () => {
+      while (arena.stop[0] === 0) await sleep(5)
+      return { writes: 0, waits: [] }
+    }),
+  }
+}
+
+function observeBriefly(): void {
+  const ignore = (): void => {}
+  subscribe('shmsync:contention', ignore)
+  startMutexProfile({ rate: PROFILE_RATE }).stop()
+  unsubscribe('shmsync:contention', ignore)
+}
+
+function watchingLoop(play: (stride: number) => Promise<Report>): Player['play'] {
+  return async (stride) => {
+    const delay = monitorEventLoopDelay({ resolution: 1 })
+    delay.enable()
+    const report = await play(stride)
+    delay.disable()
+    return { ...report, loopDelayP99: delay.percentile(99) / 1e6 }
+  }
+}
+
+/** One caller's loop. It adds to `waits`, and returns how many operations it made. */
+type Task = (stride: number, waits: number[]) => number | Promise<number>
+
+function task(role: Contend, { arena }: Place, subject: Opened): Task {
+  const { inside, outside } = role
+  const { stop } = arena
+  const counter = arena.counter()
+  const visits = role.manner === 'visitor'
+  const nap = new Int32Array(visits ? new SharedArrayBuffer(4) : new ArrayBuffer(0))
+  let askedAt = 0
+  /** Where the wait of the operation under way goes, if it is being timed. */
+  let timed: number[] | null = null
+
+  const startTiming = (waits: number[]): void => {
+    timed = waits
+    askedAt = performance.now()
+  }
+  const endTiming = (): void => {
+    timed!.push(performance.now() - askedAt)
+    timed = null
+  }
+  const sections = {
+    write(data = counter): void {
+      if (timed !== null) endTiming()
+      const next = data[1]! + 1
+      data[0] = next
+      if (inside > 0) spin(inside)
+      data[1] = next
+    },
+    read(): void {
+      if (timed !== null) endTiming()
+      const first = counter[0]
+      if (inside > 0) spin(inside)
+      if (counter[1] !== first) throw new Error('a reader met a writer')
+    },
+  }
+  const step: Step = subject.step(role.form, sections[SUBJECTS[role.subject].access])
+
+  const repeat = (limit: number): number => {
+    let done = 0
+    for (; done < limit && stop[0] === 0; done++) {
+      step()
+      if (outside > 0) spin(outside)
+    }
+    return done
+  }
+
+  // Timing starts at a random point, or the cold first operations would weigh on the percentiles.
+  const blocking: Task = (stride, waits) => {
+    let done = 0
+    let nextTimed = Math.floor(Math.random() * stride)
+    do {
+      if (visits) Atomics.wait(nap, 0, 0, 1)
+      if (done === nextTimed) {
+        startTiming(waits)
+        nextTimed += stride
+      }
+      done += repeat(Math.min(nextTimed - done, BATCH))
+    } while (stop[0] === 0)
+    timed = null
+    return done
+  }
+
+  const awaiting: Task = async (stride, waits) => {
+    let done = 0
+    for (let nextTimed = Math.floor(Math.random() * stride); stop[0] === 0; done++) {
+      if (visits) await sleep(1)
+      else if (role.watchLoop) await nextTurn()
+      if (done === nextTimed) {
+        startTiming(waits)
+        nextTimed += stride
+      }
+      await step()
+      if (outside > 0) spin(outside)
+    }
+    return done
+  }
+
+  return isAsync(role.form) ? awaiting : blocking
+}
