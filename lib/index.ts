@@ -26,6 +26,7 @@ export type {
   RecoverOptions,
   WaitOptions,
 } from './options'
+export { startMutexProfile, type MutexProfile, type MutexProfileOptions } from './profile'
 export { Region, type RegionOptions, type TypedArrayClass } from './region'
 export { RWMutex } from './rw-mutex'
 export { Semaphore } from './semaphore'

@@ -10,6 +10,7 @@ import { Progress, progressOf } from './once-state'
 import type { Queue } from './queue'
 import type * as Snapshots from './snapshots'
 import type { HolderInfo, LockState, PrimitiveSnapshot, ThreadInfo, WaiterInfo } from './snapshots'
+import { findSuspects } from './suspects'
 import { layout, native } from './thread'
 
 type Waiter = WaiterInfo & { amount: number }
@@ -192,10 +193,14 @@ function inspectObject(home: Home, object: NamedObject): Snapshots.ObjectSnapsho
 }
 
 export function inspectRegion(home: Home): Snapshots.RegionSnapshot {
-  const objects = native.listObjects(home.index).sort((a, b) => a.ref - b.ref)
+  const objects = native
+    .listObjects(home.index)
+    .sort((a, b) => a.ref - b.ref)
+    .map((object) => inspectObject(home, object))
   return {
     path: home.path,
     users: native.listUsers(home.index),
-    objects: objects.map((object) => inspectObject(home, object)),
+    objects,
+    suspects: findSuspects(objects),
   }
 }

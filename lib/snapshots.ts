@@ -117,9 +117,27 @@ export type PrimitiveSnapshot =
 
 export type ObjectSnapshot = PrimitiveSnapshot | ArraySnapshot
 
+/** One thread's wait, and a thread that stands in its way. */
+export interface SuspectedWait extends ThreadInfo {
+  kind: PrimitiveSnapshot['kind']
+  name: string
+  /** The key, for a `KeyedMutex`. */
+  key?: string
+  waitingMs: number
+  async: boolean
+  behind: ThreadInfo
+}
+
+/** Waits that may be a deadlock. Each is behind the next one's thread, and the last behind the first's. */
+export interface SuspectedCycle {
+  waits: SuspectedWait[]
+}
+
 export interface RegionSnapshot {
   path: string
   /** The live threads that have it open. */
   users: ThreadInfo[]
+  /** In the order in which they were made. */
   objects: ObjectSnapshot[]
+  suspects: SuspectedCycle[]
 }

@@ -29,8 +29,11 @@ export interface RecoveryEvent extends EventSubject {
   owner: DeadOwner
 }
 
-/** @internal Called as a wait begins, on the caller's stack. Returns what to tell of its end. */
-export type Sampler = () => ((event: ContentionEvent) => void) | undefined
+/** @internal Told of the end of one wait. */
+export type Sample = (event: ContentionEvent) => void
+
+/** @internal Called as a wait begins, on the caller's stack. */
+export type Sampler = () => Sample | undefined
 
 /** @internal */
 export type EndReport = (outcome: ContentionEvent['outcome']) => void
@@ -50,9 +53,11 @@ function subjectOf({ cell, key }: Primitive): EventSubject {
 /** @internal Undefined if nobody is listening. */
 export function beginReport(primitive: Primitive, async: boolean): EndReport | undefined {
   if (thread.samplers.size === 0 && !contention.hasSubscribers) return undefined
-  const samples = Array.from(thread.samplers, (sampler) => sampler()).filter(
-    (sample) => sample !== undefined,
-  )
+  const samples: Sample[] = []
+  for (const sampler of thread.samplers) {
+    const sample = sampler()
+    if (sample !== undefined) samples.push(sample)
+  }
   if (samples.length === 0 && !contention.hasSubscribers) return undefined
   const since = native.now()
   return (outcome) => {

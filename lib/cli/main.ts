@@ -1,0 +1,58 @@
+#!/usr/bin/env node
+// The `shmsync` command. Each subcommand is loaded only when asked for, so that `run` starts quickly.
+import { printable, quote } from '../text'
+import type { Command } from './arguments'
+import { Exit, statusOf, usageError } from './failure'
+
+const COMMANDS: Record<string, () => Command> = {
+  ls: () => (require('./ls') as typeof import('./ls')).ls,
+  inspect: () => (require('./inspect') as typeof import('./inspect')).inspect,
+  top: () => (require('./top') as typeof import('./top')).top,
+  run: () => (require('./run') as typeof import('./run')).run,
+  recover: () => (require('./recover') as typeof import('./recover')).recover,
+  rm: () => (require('./rm') as typeof import('./rm')).rm,
+}
+
+const HELP = `Usage: shmsync COMMAND ...
+
+  ls [--json]               List your named regions, their sizes and their users
+  inspect REGION [--json]   Show every object, its holder and its waiters
+  top REGION                The same, live, longest waits first; q quits
+  run REGION LOCK [OPTION...] -- PROGRAM [ARG...]
+                            Hold a lock while a program runs
+      --timeout MS          Give up after MS milliseconds, with status 75
+      --shared              Hold an RWMutex for reading
+      --key KEY             Hold one key of a KeyedMutex
+      --recover             If the lock is abandoned, run the program as its repair
+  recover REGION LOCK [--key KEY]
+                            Declare an abandoned lock's data sound
+  rm REGION                 Delete a region that nobody has open
+
+  -h, --help                Show this
+  -v, --version             Show the version
+
+REGION is a name, or a path if it has a separator. Only run creates anything.`
+
+function asksForHelp(args: string[]): boolean {
+  const end = args.indexOf('--')
+  const own = end < 0 ? args : args.slice(0, end)
+  return args[0] === 'help' || own.includes('--help') || own.includes('-h')
+}
+
+async function main(args: string[]): Promise<number | void> {
+  const [name, ...rest] = args
+  if (asksForHelp(args)) return console.log(HELP)
+  if (name === '--version' || name === '-v')
+    return console.log((require('../../package.json') as { version: string }).version)
+  if (name !== undefined && Object.hasOwn(COMMANDS, name)) return COMMANDS[name]!()(rest)
+  const problem = name === undefined ? 'No command was given' : `Unknown command ${quote(name)}`
+  throw usageError(`${problem}: the commands are ${Object.keys(COMMANDS).join(', ')}`)
+}
+
+main(process.argv.slice(2)).then(
+  (status) => (process.exitCode = status ?? Exit.Success),
+  (error: Error) => {
+    console.error(`shmsync: ${printable(error.message.replaceAll('\n', ' '))}`)
+    process.exitCode = statusOf(error)
+  },
+)

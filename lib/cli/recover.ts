@@ -1,0 +1,41 @@
+// `shmsync recover`: clears the mark that a dead holder has left on a lock.
+import type { Scope } from '../home'
+import type { BaseLocker } from '../locker'
+import type { DeadOwner } from '../options'
+import type { KeyedMutexSnapshot, LockState, MutexSnapshot } from '../snapshots'
+import { nameThread, quote } from '../text'
+import { parse } from './arguments'
+import { Failure } from './failure'
+import { kindNamed, lockIn } from './locks'
+import type { LockChoice } from './locks'
+import { print } from './output'
+import { visit } from './regions'
+
+/** Others may be passing through the lock, each to be told that it is abandoned. */
+const PATIENCE_MS = 1000
+
+function stateOf(lock: BaseLocker): LockState | undefined {
+  const snapshot = lock.snapshot<MutexSnapshot | KeyedMutexSnapshot>()
+  return 'keys' in snapshot ? snapshot.keys.find(({ key }) => key === lock.key) : snapshot
+}
+
+function recoverIn(scope: Scope, choice: LockChoice): string {
+  if (kindNamed(scope, choice.lock) === undefined)
+    throw new Failure(`The region has no lock ${quote(choice.lock)}: "shmsync inspect" lists them`)
+  const lock = lockIn(scope, choice)
+  const state = stateOf(lock)
+  let dead: DeadOwner | undefined
+  if (state?.abandoned) {
+    lock.guard({ timeout: PATIENCE_MS, recover: (owner) => (dead = owner) }).unlock()
+  } else if (state?.owner) {
+    throw new Failure(`${lock.label} is not abandoned: ${nameThread(state.owner)} holds it`)
+  }
+  return dead === undefined
+    ? `Nothing to do: ${lock.label} is not abandoned`
+    : `Recovered ${lock.label}, which ${nameThread(dead)} died holding`
+}
+
+export function recover(args: string[]): void {
+  const options = parse(args, ['region', 'lock'], { key: 'string' })
+  print([visit(options.region, (scope) => recoverIn(scope, options))])
+}

@@ -1,0 +1,19 @@
+// `shmsync rm`: deletes a region that nobody has open.
+import { RegionError } from '../errors'
+import { Region } from '../region'
+import { native } from '../thread'
+import { parse } from './arguments'
+import { Failure } from './failure'
+import { nameProcesses } from './format'
+import { noSuchRegion, observe } from './regions'
+
+export function rm(args: string[]): void {
+  const { region } = parse(args, ['region'], {})
+  try {
+    if (!Region.remove(region)) throw noSuchRegion(region)
+  } catch (error) {
+    if (!(error instanceof RegionError && error.code === 'ERR_SYNC_REGION_IN_USE')) throw error
+    const users = observe(region, (home) => native.listUsers(home.index))
+    throw users.length === 0 ? error : new Failure(`${error.message} (${nameProcesses(users)})`)
+  }
+}
