@@ -1,0 +1,110 @@
+#include "support.h"
+
+namespace shmsync::test {
+
+TEST_CASE("Mutex: one holder at a time, among trying, timed and untimed callers") {
+  Home home;
+  const Ref ref = home.make(Kind::kMutex);
+  int counter = 0;
+  const auto contend = [&](Thread& self) {
+    constexpr Nanos kTimeouts[] = {kForever, 0, 20 * kMicrosecond};
+    for (int round = 0; round < kRounds; round++) {
+      while (lock(self, ref, kTimeouts[round % 3]) != Status::kDone) os::yieldCpu();
+      increment(counter);
+      Mutex(self, ref).unlock(false);
+    }
+  };
+  Crowd(home).start(contend, kThreads);
+  CHECK(counter == kThreads * kRounds);
+  CHECK(home.space().cell<MutexCell>(ref).word.load() == 0);
+}
+
+TEST_CASE("Mutex: only the holder releases, and only in the way that it took the lock") {
+  Home home;
+  const Ref ref = home.make(Kind::kMutex);
+  const auto holder = home.join(), other = home.join();
+  REQUIRE(lock(*holder, ref) == Status::kDone);
+  CHECK(lock(*other, ref, 0) == Status::kTimedOut);
+  CHECK(lock(*other, ref, kBriefly) == Status::kTimedOut);
+  CHECK(Mutex(*other, ref).unlock(false) == Release::kNotHeld);
+  CHECK(Mutex(*holder, ref).unlock(true) == Release::kHeldOtherwise);
+  CHECK(Mutex(*holder, ref).unlock(false) == Release::kReleased);
+  CHECK(lock(*other, ref, 0) == Status::kDone);
+}
+
+TEST_CASE("Mutex: a holder that leaves abandons the lock until somebody recovers it") {
+  Home home;
+  const Ref ref = home.make(Kind::kMutex);
+  const auto self = home.join();
+  Mutex mutex(*self, ref);
+  Crowd holder(home);
+  holder.start([&](Thread& thread) {
+    lock(thread, ref);
+    untilWaiting(thread, ref, Lane::kLock);
+  });
+  until([&] { return mutex.cell().word.load() != 0; });
+
+  CHECK(lock(*self, ref) == Status::kAbandoned);
+  CHECK(mutex.cell().deadOwner.load() == (Identity{os::processId()} << 32 | 1));
+  mutex.unlock(false);
+  CHECK(lock(*self, ref) == Status::kAbandoned);
+  mutex.markRecovered();
+  mutex.unlock(false);
+  CHECK(lock(*self, ref) == Status::kDone);
+}
+
+TEST_CASE("Mutex: each of many holders that leave is reported to the next") {
+  Home home;
+  const Ref ref = home.make(Kind::kMutex);
+  constexpr int kLives = 10;
+  int holds = 0;
+  const auto liveAndDie = [&](Thread&) {
+    for (int life = 0; life < kLives; life++) {
+      const auto self = home.join();
+      const Status status = lock(*self, ref);
+      CHECK(status == (holds == 0 ? Status::kDone : Status::kAbandoned));
+      Mutex(*self, ref).markRecovered();
+      increment(holds);
+    }
+  };
+  Crowd(home).start(liveAndDie, kThreads);
+  CHECK(holds == kThreads * kLives);
+}
+
+TEST_CASE("Mutex: a waiter that never answers its offer holds nobody up for good") {
+  Home home;
+  const Ref ref = home.make(Kind::kMutex);
+  const auto holder = home.join(), sleeper = home.join();
+  lock(*holder, ref);
+  LockWaitFor<Mutex> unanswered(callerOf(*sleeper, kForever), ref, false);
+  REQUIRE(unanswered.start() == Status::kPending);
+
+  Crowd next(home);
+  next.start([&](Thread& self) {
+    CHECK(lock(self, ref) == Status::kDone);
+    Mutex(self, ref).unlock(false);
+  });
+  untilWaiting(*holder, ref, Lane::kLock, 2);
+  Mutex(*holder, ref).unlock(false);
+  next.finish();
+  CHECK(sleepOn(unanswered, kForever) == Status::kDone);
+  unanswered.leave();
+}
+
+TEST_CASE("Mutex: one member of a cycle of waits is told of it") {
+  Home home;
+  const Ref refs[] = {home.make(Kind::kMutex), home.make(Kind::kMutex)};
+  std::atomic<int> holding = 0, told = 0;
+  const auto takeBoth = [&](Thread& self) {
+    const Ref first = refs[numberOf(self) % 2], second = refs[1 - numberOf(self) % 2];
+    lock(self, first);
+    holding++;
+    until([&] { return holding == 2; });
+    told += lock(self, second) == Status::kDeadlock;
+    Mutex(self, first).unlock(false);
+  };
+  Crowd(home).start(takeBoth, 2);
+  CHECK(told == 1);
+}
+
+}  // namespace shmsync::test

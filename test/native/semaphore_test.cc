@@ -1,0 +1,73 @@
+#include "../../native/core/semaphore.h"
+
+#include "support.h"
+
+namespace shmsync::test {
+namespace {
+
+struct Permits {
+  static constexpr uint32_t kTotal = 3;
+  Thread& thread;
+  Ref ref;
+  Link lease = Lease::open(thread, keyOf(ref, Lane::kPermits));
+
+  Status acquire(uint32_t count, Nanos timeout = kForever) {
+    return await<AcquireWait>(thread, timeout, ref, kTotal, lease, count);
+  }
+  void release(uint32_t count) { Semaphore(thread, ref, kTotal).release({thread, lease}, count); }
+};
+
+}  // namespace
+
+TEST_CASE("Semaphore: no more permits are out than exist") {
+  Home home;
+  const Ref ref = home.make(Kind::kSemaphore);
+  std::atomic<uint32_t> out = 0, overdrawn = 0;
+  int majorities = 0;
+  const auto contend = [&](Thread& self) {
+    Permits permits{self, ref};
+    for (int round = 0; round < kRounds; round++) {
+      const uint32_t count = 1 + round % 2;
+      permits.acquire(count);
+      // Relaxed, so that the only order between holders is the one that the semaphore makes.
+      overdrawn += out.fetch_add(count, std::memory_order_relaxed) + count > Permits::kTotal;
+      if (count == 2) increment(majorities);
+      out.fetch_sub(count, std::memory_order_relaxed);
+      permits.release(count);
+    }
+  };
+  Crowd(home).start(contend, kThreads);
+  CHECK(overdrawn == 0);
+  CHECK(majorities == kThreads * kRounds / 2);
+}
+
+TEST_CASE("Semaphore: a small request waits behind a large one, until that is cancelled") {
+  Home home;
+  const Ref ref = home.make(Kind::kSemaphore);
+  const auto one = home.join(), two = home.join(), three = home.join();
+  Permits holder{*one, ref}, large{*two, ref}, small{*three, ref};
+  holder.acquire(1);
+  AcquireWait first(callerOf(*two, kForever), ref, Permits::kTotal, large.lease, 3);
+  REQUIRE(first.start() == Status::kPending);
+  AcquireWait second(callerOf(*three, kForever), ref, Permits::kTotal, small.lease, 1);
+  REQUIRE(second.start() == Status::kPending);
+  first.leave();
+  CHECK(second.isWoken());
+  CHECK(second.poll() == Status::kDone);
+  second.leave();
+}
+
+TEST_CASE("Semaphore: the permits of a thread that leaves go to a waiter") {
+  Home home;
+  const Ref ref = home.make(Kind::kSemaphore);
+  const auto self = home.join();
+  Crowd holder(home);
+  holder.start([&](Thread& thread) {
+    Permits{thread, ref}.acquire(2);
+    untilWaiting(thread, ref, Lane::kAcquire);
+  });
+  until([&] { return Leases(*self, keyOf(ref, Lane::kPermits)).held() == 2; });
+  CHECK(Permits{*self, ref}.acquire(3) == Status::kDone);
+}
+
+}  // namespace shmsync::test
