@@ -28,6 +28,8 @@ export interface Cell {
   lastHold: number
   /** The keys that this thread holds, for a KeyedMutex. */
   heldKeys: number
+  /** The last of them to be taken, while it is held. `hold` is then its claim. */
+  lastKey: string | undefined
   lease: Lease | undefined
   /** This thread's async callers. Absent while there are none. */
   queues: Map<QueueKey, Queue> | undefined
@@ -76,6 +78,7 @@ function makeCell(
     hold: 0,
     lastHold: 0,
     heldKeys: 0,
+    lastKey: undefined,
     lease: undefined,
     queues: undefined,
     suspensions: undefined,

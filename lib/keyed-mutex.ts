@@ -75,18 +75,12 @@ class KeyLock extends BaseLocker {
   }
 
   grab(guarded: boolean, recover = this.recover): boolean {
-    if (
-      this.scope.closed ||
-      !native.lockIdleKey(
-        this.cell.home.index,
-        this.table,
-        this.text,
-        guarded,
-        recover === 'ignore',
-      )
-    ) {
-      return false
-    }
+    const { cell, table, text } = this
+    if (this.scope.closed) return false
+    const claim = native.lockIdleKey(cell.home.index, table, text, guarded, recover === 'ignore')
+    if (claim === 0) return false
+    cell.lastKey = text
+    cell.hold = claim
     this.count(1)
     return true
   }
@@ -122,7 +116,12 @@ class KeyLock extends BaseLocker {
   }
 
   private release(guarded: boolean): void {
-    const release = native.unlockKey(this.cell.home.index, this.table, this.text, guarded)
+    const { cell, table, text } = this
+    const isLast = cell.lastKey === text
+    if (isLast) cell.lastKey = undefined
+    const release = isLast
+      ? native.unlockClaim(cell.home.index, cell.hold, guarded)
+      : native.unlockKey(cell.home.index, table, text, guarded)
     if (release !== Release.Released) throw notHeld(this.label, release)
     this.count(-1)
   }
@@ -135,6 +134,8 @@ class KeyLock extends BaseLocker {
 export class KeyedMutex extends Primitive {
   /** @internal */
   readonly recover: Recover | undefined
+  /** Kept because the next call is usually its release. */
+  #last: KeyLock | undefined
 
   constructor(options?: RecoverOptions)
   /** @internal */
@@ -157,7 +158,9 @@ export class KeyedMutex extends Primitive {
 
   /** The lock of one key, with a Mutex's methods. */
   locker(key: string): Locker {
-    return new KeyLock(this, key)
+    return this.#last !== undefined && this.#last.text === key
+      ? this.#last
+      : (this.#last = new KeyLock(this, key))
   }
 
   /** Blocks the thread until it has the key. Pair it with `unlock(key)`. */

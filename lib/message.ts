@@ -18,13 +18,28 @@ const enum Format {
 }
 
 const HEADER = 8
+/** The core copies whole words. */
+const SLACK = 8
 const FORMAT_BITS = 2
 export const MAX_MESSAGE_BYTES = 2 ** 28
 
-export function scratchFor(maxBytes: number): Buffer {
-  const size = HEADER + maxBytes + 8
-  if (thread.scratch === undefined || thread.scratch.length < size) {
-    native.useScratch((thread.scratch = Buffer.alloc(size)))
+/** Three views of one buffer. */
+export interface Scratch {
+  header: Uint32Array
+  text: Buffer
+  bytes: Uint8Array
+}
+
+export function scratchFor(maxBytes: number): Scratch {
+  if (thread.scratch === undefined || thread.scratch.bytes.length < maxBytes + SLACK) {
+    const buffer = new ArrayBuffer(HEADER + maxBytes + SLACK)
+    const header = new Uint32Array(buffer, 0, 2)
+    native.useScratch(header)
+    thread.scratch = {
+      header,
+      text: Buffer.from(buffer, HEADER),
+      bytes: new Uint8Array(buffer, HEADER),
+    }
   }
   return thread.scratch
 }
@@ -77,16 +92,16 @@ export function stage(owner: Labelled, payload: Payload, maxBytes: number): void
   const scratch = scratchFor(maxBytes)
   const isJson = typeof payload === 'string'
   // A write stops short of a character that does not fit, and the buffer has room for one more.
-  const length = isJson ? scratch.write(payload, HEADER, maxBytes + 8) : payload.length
+  const length = isJson ? scratch.text.write(payload) : payload.length
   if (length > maxBytes) {
     throw new RangeError(
       `${owner.label} has maxBytes ${maxBytes}, too few for ${Buffer.byteLength(payload)} bytes`,
     )
   }
-  if (!isJson) scratch.set(payload, HEADER)
+  if (!isJson) scratch.bytes.set(payload)
   const format = isJson ? Format.Json : Buffer.isBuffer(payload) ? Format.Buffer : Format.Bytes
-  scratch.writeUInt32LE((length << FORMAT_BITS) | format, 0)
-  scratch.writeUInt32LE(0, 4)
+  scratch.header[0] = (length << FORMAT_BITS) | format
+  scratch.header[1] = 0
 }
 
 /** A copy that the caller's later changes do not reach. */
@@ -101,15 +116,16 @@ export function snapshot(payload: Payload): Payload {
 /** The message that the core has just copied out. */
 export function unstage(owner: Primitive, maxBytes: number): unknown {
   const scratch = thread.scratch!
-  const header = scratch.readUInt32LE(0)
+  const header = scratch.header[0]!
   const length = header >>> FORMAT_BITS
   const format: Format = header & ((1 << FORMAT_BITS) - 1)
   try {
     if (length > maxBytes) throw new RangeError('it is too long')
-    if (format === Format.Json) return JSON.parse(scratch.toString('utf8', HEADER, HEADER + length))
+    if (format === Format.Json) return JSON.parse(scratch.text.toString('utf8', 0, length))
   } catch {
     throw regionError('DAMAGED', owner.cell.home.path, `the content of ${owner.label} is corrupt`)
   }
-  const bytes = new Uint8Array(scratch.buffer, HEADER, length)
-  return format === Format.Buffer ? Buffer.from(bytes) : bytes.slice()
+  return format === Format.Buffer
+    ? Buffer.from(scratch.bytes.subarray(0, length))
+    : scratch.bytes.slice(0, length)
 }

@@ -138,6 +138,7 @@ export interface Native {
   isInRegion(view: ArrayBufferView): boolean
   useScratch(view: ArrayBufferView): void
   uniqueNumber(): number
+  randomDigits(): string
 
   /** Milliseconds on a clock that all processes share, and that fake timers leave alone. */
   now(): number
@@ -158,7 +159,9 @@ export interface Native {
   runlock(...args: [...At, lease: number]): void
   downgrade(...args: [...At, lease: number]): void
 
-  lockIdleKey(home: number, ...args: [...Key, guarded: boolean, disposable: boolean]): boolean
+  /** The claim that now holds the key, or 0. */
+  lockIdleKey(home: number, ...args: [...Key, guarded: boolean, disposable: boolean]): number
+  unlockClaim(home: number, claim: number, guarded: boolean): Release
   lockKey(...args: [...Begin, ...Key, guarded: boolean, disposable: boolean]): number
   unlockKey(home: number, ...args: [...Key, guarded: boolean]): Release
   markKeyRecovered(home: number, ...key: Key): void

@@ -34,8 +34,7 @@ export function listTemporary(): string[] {
 }
 
 export function newTemporaryPath(): string {
-  const { randomUUID } = require('node:crypto') as typeof import('node:crypto')
-  return tempPrefix() + randomUUID()
+  return tempPrefix() + native.randomDigits()
 }
 
 function isInPublicPlace(path: string): boolean {

@@ -7,6 +7,7 @@ import { loadAddon } from './addon'
 import type { Cell } from './cell'
 import { regionError } from './errors'
 import type { Home, Scope } from './home'
+import type { Scratch } from './message'
 import type { Hooks, Native } from './native'
 import type { Queue } from './queue'
 import type { Sampler } from './telemetry'
@@ -23,7 +24,7 @@ interface ThreadState {
   queues: Set<Queue>
   pinned: Set<object>
   blockedOn?: unknown
-  scratch?: Buffer
+  scratch?: Scratch
   samplers: Set<Sampler>
 }
 
@@ -59,5 +60,6 @@ if (!(key in realGlobal)) Object.defineProperty(realGlobal, key, { value: start(
 export const thread = Reflect.get(realGlobal, key) as ThreadState
 thread.regionError = regionError
 
-export const native = thread.native
+// Inherited, because the addon's own object is a hash table, which every call would have to search.
+export const native = Object.create(thread.native) as Native
 export const layout = native.layout

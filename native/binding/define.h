@@ -38,7 +38,7 @@ class Arguments {
       Home& home = take<Home&>();
       const Mode mode = take<Mode>();
       const double since = take<double>();
-      return {home, {*home.thread, mode, since == 0 ? os::now() : toNanos(since)}};
+      return {home, {*home.thread, mode, since == 0 ? kJustArrived : toNanos(since)}};
     } else if constexpr (std::is_same_v<T, Lease>) {
       return {*home_->thread, take<Link>()};
     } else if constexpr (std::is_same_v<T, ChannelShape>) {

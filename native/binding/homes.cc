@@ -90,6 +90,7 @@ void defineHomes(Exports& exports) {
   exports.define("useScratch", [](Environment& e, Napi::Value view) {
     e.scratch = static_cast<uint64_t*>(addressOf(e.env(), view));
   });
+  exports.define("randomDigits", [](Environment&) { return std::to_string(os::randomBits()); });
   exports.define("uniqueNumber", [](Environment&) {
     static std::atomic<uint64_t> last;
     return ++last;

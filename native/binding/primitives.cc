@@ -46,6 +46,9 @@ void defineKeys(Exports& exports) {
   exports.define("unlockKey", [](Environment&, Thread& thread, KeyText key, bool guarded) {
     return KeyedMutex(thread, key).unlock(guarded);
   });
+  exports.define("unlockClaim", [](Environment&, Thread& thread, Link claim, bool guarded) {
+    return KeyedMutex::unlock(thread, claim, guarded);
+  });
   exports.define("markKeyRecovered", [](Environment&, Thread& thread, KeyText key) {
     KeyedMutex(thread, key).markRecovered();
   });

@@ -47,17 +47,15 @@ Status Channel::append(const uint64_t* content) {
 }
 
 bool SendWait::takeLatch() {
-  for (int spins = 0; !channel_.cell_.sender.tryTake(thread()); spins++) {
-    if (spins < kLatchSpins) {
-      os::pause();
-    } else if (isTry() && age() < kLatchPatience) {
-      repair();
-      os::yieldCpu();
-    } else {
-      return false;
-    }
+  Latch& latch = channel_.cell_.sender;
+  for (int spins = 0; spins < kLatchSpins; spins++, os::pause()) {
+    if (latch.tryTake(thread())) return true;
   }
-  return true;
+  for (const Nanos end = os::now() + kLatchPatience; isTry() && os::now() < end; os::yieldCpu()) {
+    repair();
+    if (latch.tryTake(thread())) return true;
+  }
+  return false;
 }
 
 Status SendWait::attempt() {

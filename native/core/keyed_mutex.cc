@@ -114,7 +114,7 @@ ClaimEntry KeyedMutex::takeClaim(bool mayDispose) {
   }
 }
 
-bool KeyedMutex::claim(uint64_t flags) {
+Link KeyedMutex::claim(uint64_t flags) {
   ClaimEntry mine = takeClaim(flags & Claim::kDisposable);
   Shared<uint64_t>* words = wordsAt(thread_.space(), mine.link, key_.wordCount());
   for (size_t i = 0; i < key_.wordCount(); i++) words[i].stage(key_.words[i]);
@@ -125,23 +125,28 @@ bool KeyedMutex::claim(uint64_t flags) {
 
   if (!find([&](const ClaimEntry& entry) { return entry.link != mine.link; })) {
     mine.claim->state.store(mine.state | Claim::kHeld);
-    return true;
+    return mine.link;
   }
   mine.claim->state.store(node::freed(mine.state));
   dispatch();  // a waiter may have seen the claim, and gone to sleep
-  return false;
+  return 0;
 }
 
-bool KeyedMutex::lockIfIdle(uint64_t flags) {
-  return !waiters_.front() && !find([](const ClaimEntry&) { return true; }) && claim(flags);
-}
+Link KeyedMutex::lockIfIdle(uint64_t flags) { return waiters_.front() ? 0 : claim(flags); }
 
 Release KeyedMutex::unlock(bool guarded) {
   const std::optional<ClaimEntry> mine = holder();
-  if (!mine || mine->owner() != thread_.id()) return Release::kNotHeld;
-  if (guarded != ((mine->state & Claim::kGuarded) != 0)) return Release::kHeldOtherwise;
-  mine->change(mine->state & Claim::kAbandoned ? orphaned(mine->state) : node::freed(mine->state));
-  dispatch();
+  return mine ? unlock(thread_, mine->link, guarded) : Release::kNotHeld;
+}
+
+Release KeyedMutex::unlock(Thread& thread, Link link, bool guarded) {
+  Claim& claim = thread.space().block<Claim>(link);
+  const uint64_t state = claim.state.load();
+  if (node::owner(state) != thread.id()) return Release::kNotHeld;
+  if (guarded != ((state & Claim::kGuarded) != 0)) return Release::kHeldOtherwise;
+  const Line waiters(thread, keyOf(claim.hash.load(), Lane::kKey));
+  claim.state.store(state & Claim::kAbandoned ? orphaned(state) : node::freed(state));
+  waiters.offerFront([](const Entry&) { return true; });
   return Release::kReleased;
 }
 

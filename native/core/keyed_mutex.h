@@ -59,9 +59,11 @@ class KeyedMutex {
   KeyedMutex(Thread& thread, const KeyText& key)
       : thread_(thread), key_(key), waiters_(thread, keyOf(key.hash, Lane::kKey)) {}
 
-  // Takes a key that nobody holds or awaits. `flags` may have kGuarded and kDisposable.
-  bool lockIfIdle(uint64_t flags);
+  // Takes a key that nobody holds or awaits, and returns its claim or else 0.
+  Link lockIfIdle(uint64_t flags);
   Release unlock(bool guarded);
+  // The same for a caller that knows the claim, and so need not look for it.
+  static Release unlock(Thread& thread, Link claim, bool guarded);
   void markRecovered();
   // The claim that holds the key, or that it was abandoned with.
   std::optional<ClaimEntry> holder() const;
@@ -76,7 +78,7 @@ class KeyedMutex {
   template <class Filter>
   std::optional<ClaimEntry> find(Filter filter) const;
   ClaimEntry takeClaim(bool mayDispose);
-  bool claim(uint64_t flags);
+  Link claim(uint64_t flags);
   void dispatch();
   void repair();
 

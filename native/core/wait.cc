@@ -16,6 +16,7 @@ Status Wait::start() {
 }
 
 void Wait::publish() {
+  if (place_.since == kJustArrived) place_.since = os::now();
   const uint64_t manner = mode_ == Mode::kAsync     ? Record::kAsync
                           : mode_ == Mode::kUntimed ? Record::kUntimed
                                                     : 0;

@@ -33,10 +33,13 @@ constexpr Nanos kAlertInterval = 4 * kMillisecond;
 constexpr Nanos kWatchInterval = 8 * kMillisecond;
 constexpr Nanos kDozeInterval = 100 * kMillisecond;
 
+// After every waiter. The clock is read only if the caller has to wait.
+constexpr Nanos kJustArrived = kForever;
+
 struct Caller {
   Thread& thread;
   Mode mode;
-  Nanos since;  // earlier than now for an async caller that has queued in its own thread
+  Nanos since;  // kJustArrived, unless it is an async caller that has queued in its own thread
 };
 
 class Wait {
@@ -90,7 +93,7 @@ class Wait {
   bool isTry() const { return mode_ == Mode::kTry; }
   // Whether this attempt answers an offer.
   bool wasWoken() const { return wasWoken_; }
-  Nanos age() const { return os::now() - place_.since; }
+  Nanos age() const { return place_.age(os::now()); }
   const Place& place() const { return place_; }
   const Line& line() const { return line_; }
   uint32_t amount() const { return amount_; }
