@@ -40,6 +40,12 @@ export function attempt<Result>(request: Request<Result>): Result | undefined {
   return status === Status.TimedOut ? undefined : request.complete(status)
 }
 
+// The core comes back now and then, because a worker is terminated only in JavaScript: on entering
+// a function, which is why this is one.
+function sleepSlice(wait: number, deadline: number): Status {
+  return native.sleep(wait, deadline)
+}
+
 export function sleepOn<Result>(request: Request<Result>, wait: number, timeout: number): Result {
   let status = Status.Pending
   let outcome: ContentionEvent['outcome'] = 'failed'
@@ -48,8 +54,7 @@ export function sleepOn<Result>(request: Request<Result>, wait: number, timeout:
   try {
     endReport = beginReport(request.owner, false)
     const deadline = timeout === Infinity ? timeout : native.now() + timeout
-    // The core comes back now and then, because a worker can be terminated only in JavaScript.
-    while (status === Status.Pending) status = native.sleep(wait, deadline)
+    while (status === Status.Pending) status = sleepSlice(wait, deadline)
     if (status === Status.Deadlock) throw deadlockError(request.owner.cell.home)
     if (status === Status.TimedOut) outcome = 'timeout'
     const result = request.finish(status, timeout)

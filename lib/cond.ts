@@ -114,7 +114,7 @@ export class Cond extends Primitive {
       try {
         this.#lock.take(suspension.guarded, options && { recover: options.recover })
       } catch (error) {
-        this.#lose(suspension, error)
+        this.#lose(request, suspension, error)
       } finally {
         request.leave()
       }
@@ -136,7 +136,7 @@ export class Cond extends Primitive {
         const status = await this.#lock.queue(suspension.guarded, retaking)
         if (status === Status.Abandoned) await this.#lock.recoverAsync(suspension.guarded, retaking)
       } catch (error) {
-        this.#lose(suspension, error)
+        this.#lose(request, suspension, error)
       } finally {
         request.leave()
       }
@@ -188,7 +188,10 @@ export class Cond extends Primitive {
     return new SignalRequest(this, run)
   }
 
-  #lose(suspension: Suspension, error: unknown): never {
+  #lose(request: SignalRequest, suspension: Suspension, error: unknown): never {
+    const { home, ref } = this.cell
+    // Without the lock it cannot act on its signal, so the next waiter gets that.
+    if (request.isSignalled && home.index >= 0) native.signal(home.index, ref)
     suspension.lose()
     throw error
   }

@@ -38,7 +38,7 @@ class GroupRequest extends Request<void, WaitGroup> {
   complete(status: Status): void {
     if (status === Status.Done) return
     const { cell, label } = this.owner
-    const dead = native.deadMember(cell.home.index, cell.ref, true) ?? { pid: 0, threadId: 0 }
+    const dead = native.deadMember(cell.home.index, cell.ref, true)!
     throw new OwnerDiedError(
       `${label} has failed: ${nameThread(dead)} died in go(), so its work may be unfinished. Call reset() to use the group again`,
       dead,

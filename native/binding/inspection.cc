@@ -116,9 +116,7 @@ void defineInspection(Exports& exports) {
   });
   exports.define("deadMember", [](Environment& e, Thread& thread, Ref ref, bool orLast) {
     const WaitGroupCell& cell = thread.space().cell<WaitGroupCell>(ref);
-    Identity dead = cell.deadMember.load();
-    if (dead == 0 && orLast) dead = cell.lastDeadMember.load();
-    return dead != 0 ? describe(e.env(), dead) : e.env().Null();
+    return cell.hasFailed() || orLast ? describe(e.env(), cell.deadMember.load()) : e.env().Null();
   });
   exports.define("listUsers", [](Environment& e, Thread& thread) {
     Napi::Array users = Napi::Array::New(e.env());

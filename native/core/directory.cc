@@ -1,6 +1,8 @@
 #include "directory.h"
 
+#include <algorithm>
 #include <cstring>
+#include <unordered_set>
 
 #include "hash.h"
 
@@ -65,19 +67,21 @@ std::optional<NamedObject> findObject(Space& space, std::string_view name) {
 }
 
 NamedObject findOrMakeObject(Space& space, std::string_view name, const Shape& shape) {
+  // Even an empty object takes room: it is by a change in `top` that a racer learns of it.
+  const uint64_t size = std::max<uint64_t>(shape.size, 1);
   for (Link link = 0;;) {
     const uint64_t top = settledTop(space);
     if (std::optional<NamedObject> found = findObject(space, name)) return *found;
     if (link == 0) {
       // Room for both parts first, so that a refusal leaves nothing behind.
-      space.makeRoom(top, blocksFor(sizeof(NameEntry) + name.size()) * kBlockSize + shape.size);
+      space.makeRoom(top, blocksFor(sizeof(NameEntry) + name.size()) * kBlockSize + size);
       link = writeEntry(space, name, shape);
       continue;
     }
     NameEntry& entry = space.block<NameEntry>(link);
-    entry.body = space.makeRoom(top, shape.size);
+    entry.body = space.makeRoom(top, size);
     entry.next.stage(bucketOf(space, name).load());
-    if (space.header().top.cas(top, (top + blocksFor(shape.size)) | uint64_t{link} << 32)) {
+    if (space.header().top.cas(top, (top + blocksFor(size)) | uint64_t{link} << 32)) {
       settledTop(space);
       return objectAt(space, link);
     }
@@ -86,8 +90,9 @@ NamedObject findOrMakeObject(Space& space, std::string_view name, const Shape& s
 
 std::vector<NamedObject> listObjects(Space& space) {
   std::vector<NamedObject> objects;
+  std::unordered_set<Link> seen;
   forEachNode<NameEntry>(space, space.header().names, [&](NameEntry&, Link link) {
-    if (objects.size() > space.mappedBlocks()) throw Error(fault::kDamaged, "its names repeat");
+    if (!seen.insert(link).second) throw Error(fault::kDamaged, "its lists of names run together");
     objects.push_back(objectAt(space, link));
   });
   return objects;

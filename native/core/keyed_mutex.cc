@@ -169,10 +169,10 @@ void KeyedMutex::repair() {
   while (const std::optional<ClaimEntry> dead = find(isDead)) abandon(space, *dead);
 }
 
-void KeyedMutex::sweep(Thread& by, ThreadId dead) {
+void KeyedMutex::sweep(Thread& by, uint32_t slot) {
   Space& space = by.space();
   forEachNode<Claim>(space, space.header().claims, [&](Claim& claim, Link link) {
-    for (uint64_t state; node::owner(state = claim.state.load()) == dead;) {
+    for (uint64_t state; slotIndex(node::owner(state = claim.state.load())) == slot;) {
       abandon(space, {&claim, link, state});
     }
   });

@@ -68,7 +68,7 @@ class KeyedMutex {
   // The claim that holds the key, or that it was abandoned with.
   std::optional<ClaimEntry> holder() const;
 
-  static void sweep(Thread& by, ThreadId dead);
+  static void sweep(Thread& by, uint32_t slot);
   // Nothing if the claim has changed hands since `entry` was read.
   static std::optional<std::u16string> textOf(Space& space, const ClaimEntry& entry);
 

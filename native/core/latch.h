@@ -8,13 +8,12 @@ namespace shmsync {
 
 class Latch {
  public:
-  bool isFree() const { return holder_.load() == 0; }
+  ThreadId holder() const { return holder_.load(); }
+  bool isFree() const { return holder() == 0; }
   bool tryTake(Thread& thread) { return isFree() && holder_.cas(0, thread.id()); }
   void release() { holder_.store(0); }
 
-  void releaseFrom(ThreadId dead) {
-    if (holder_.load() == dead) holder_.cas(dead, 0);
-  }
+  void releaseFrom(ThreadId dead) { holder_.cas(dead, 0); }
   void repair(Space& space) {
     const ThreadId holder = holder_.load();
     if (holder != 0 && !space.isAlive(holder)) releaseFrom(holder);

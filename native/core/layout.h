@@ -28,10 +28,10 @@ using Identity = uint64_t;
 // A thread's seat in a space.
 struct alignas(kBlockSize) Slot {
   static constexpr uint32_t kPresent = 1u << 24;  // it has not left, but it may have been killed
-  static constexpr uint32_t kUnswept = 1u << 25;  // locks and records may still carry its id
+
   enum Bell : uint32_t { kBlocking, kAsync };
 
-  Shared<uint32_t> occupant;  // a ThreadId and the two flags
+  Shared<uint32_t> occupant;  // a ThreadId, and kPresent
   Shared<Link> blockedOn;     // the record of the blocking wait that it is in
   Shared<Identity> identity;
   Shared<uint64_t> mail;      // bit n: an async record whose link is n modulo 64 has been woken

@@ -19,7 +19,7 @@ Notifier::~Notifier() {
     std::lock_guard lock(mutex_);
     isStopping_ = true;
   }
-  thread_.ring(thread_.id(), Slot::kAsync);
+  thread_.wakeOwnNotifier();
   helper_.join();
 }
 
@@ -51,7 +51,7 @@ void Notifier::clearAlarm(Id id, Nanos at) {
 void Notifier::wakeBy(Nanos time) {
   if (time >= sleepsUntil_) return;
   sleepsUntil_ = time;
-  thread_.ring(thread_.id(), Slot::kAsync);
+  thread_.wakeOwnNotifier();
 }
 
 void Notifier::collect(std::vector<Id>& due) {

@@ -11,18 +11,24 @@
 namespace shmsync {
 namespace {
 
-void sweepObject(Thread& by, Kind kind, Ref ref, ThreadId dead) {
+void sweepLatch(Latch& latch, uint32_t slot) {
+  if (const ThreadId holder = latch.holder(); slotIndex(holder) == slot) latch.releaseFrom(holder);
+}
+
+void sweepObject(Thread& by, Kind kind, Ref ref, uint32_t slot) {
   switch (kind) {
     case Kind::kMutex:
     case Kind::kRWMutex:
-    case Kind::kOnce:
-      Mutex(by, ref).abandonIfHeldBy(dead);
+    case Kind::kOnce: {
+      const ThreadId owner = Mutex::ownerOf(by.space().cell<MutexCell>(ref).word.load());
+      if (slotIndex(owner) == slot) Mutex(by, ref).abandonIfHeldBy(owner);
       break;
+    }
     case Kind::kChannel:
-      by.space().cell<ChannelCell>(ref).sender.releaseFrom(dead);
+      sweepLatch(by.space().cell<ChannelCell>(ref).sender, slot);
       break;
     case Kind::kSharedValue:
-      for (Latch& writer : by.space().cell<ValueCell>(ref).writers) writer.releaseFrom(dead);
+      for (Latch& writer : by.space().cell<ValueCell>(ref).writers) sweepLatch(writer, slot);
       break;
     default:
       break;
@@ -40,14 +46,14 @@ void bury(Thread& by, const Entry& entry) {
   entry.change(node::freed(entry.state));
 }
 
-void sweep(Thread& by, ThreadId dead) {
+void sweep(Thread& by, uint32_t slot) {
   Space& space = by.space();
   forEachNode<NameEntry>(space, space.header().names, [&](NameEntry& entry, Link) {
-    sweepObject(by, entry.kind, entry.body * kBlockSize, dead);
+    sweepObject(by, entry.kind, entry.body * kBlockSize, slot);
   });
-  KeyedMutex::sweep(by, dead);
+  KeyedMutex::sweep(by, slot);
   forEachNode<Record>(space, space.header().records, [&](Record& record, Link link) {
-    for (uint64_t state; node::owner(state = record.state.load()) == dead;) {
+    for (uint64_t state; slotIndex(node::owner(state = record.state.load())) == slot;) {
       const std::optional<Entry> entry = Entry::read(record, link);
       if (entry && entry->state == state) {
         bury(by, *entry);

@@ -9,7 +9,8 @@ namespace shmsync {
 // Frees a dead thread's record, after telling its primitive if the death means something there.
 void bury(Thread& by, const Entry& entry);
 
-// Removes a dead thread's id from everything in the space, so that its slot can be used again.
-void sweep(Thread& by, ThreadId dead);
+// Removes every id of a vacant slot from everything in the space, so that it can be used again. Not
+// just its last occupant's: after a power cut, the pages of a file may be of different ages.
+void sweep(Thread& by, uint32_t slot);
 
 }  // namespace shmsync

@@ -105,6 +105,7 @@ std::unique_ptr<File> joinRegionFile(const RegionOptions& options, uint64_t mini
 
     try {
       file->pinName();
+      if (!file->isLinked()) continue;  // deleted by force, before the pin could be seen
       prepare(*file, minimumSize);
     } catch (const Error&) {
       if (isEmpty) undoCreation(*file, created);

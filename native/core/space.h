@@ -3,6 +3,7 @@
 #pragma once
 
 #include <array>
+#include <bit>
 #include <deque>
 #include <mutex>
 
@@ -35,7 +36,6 @@ class Space {
   }
   // The same bytes, kept mapped for as long as the pointer lives.
   std::shared_ptr<std::byte> share(uint64_t offset, uint64_t size);
-  uint64_t mappedBlocks() const { return mapping_.load()->size / kBlockSize; }
 
   // Zeroed blocks. A thread that dies before it links them in wastes them, and harms nothing else.
   Link allocate(uint64_t size);
@@ -58,7 +58,8 @@ class Space {
     std::shared_ptr<std::byte> base;
     uint64_t size;
     bool holds(uint64_t offset, uint64_t length) const {
-      return offset >= sizeof(Header) && length <= size && offset <= size - length;
+      return offset >= sizeof(Header) && offset % kBlockSize == 0 && length <= size &&
+             offset <= size - length;
     }
   };
 
@@ -102,11 +103,14 @@ class Chain {
   // Calls visit(node, link) until it returns true, and says whether it did.
   template <class Visit>
   bool find(Visit visit) const {
-    uint64_t steps = 0;
-    for (Link link = head_.load(); link != 0;) {
+    // Brent's test for a loop, which only a damaged file can have.
+    Link link = head_.load();
+    Link mark = 0;
+    for (uint64_t steps = 1; link != 0; steps++) {
+      if (link == mark) throw Error(fault::kDamaged, "a list in it has no end");
+      if (std::has_single_bit(steps)) mark = link;
       Node& node = space_.block<Node>(link);
       if (visit(node, link)) return true;
-      if (++steps > space_.mappedBlocks()) throw Error(fault::kDamaged, "a list in it has no end");
       link = node.next.load();
     }
     return false;

@@ -30,7 +30,7 @@ bool Thread::takeSlot(uint32_t index, Identity identity) {
   Slot& seat = space_->slot(index);
   const uint32_t occupant = seat.occupant.load();
   const ThreadId previous = (occupant & kThreadIdMask & ~(kSlots - 1)) | index;
-  if (occupant & Slot::kUnswept) vacate(seat, previous);
+  vacate(seat, previous);
 
   const ThreadId id = space_->nextOccupant(previous, identity);
   if (id == 0) return false;
@@ -40,15 +40,14 @@ bool Thread::takeSlot(uint32_t index, Identity identity) {
   seat.blockedOn.store(0);
   seat.mail.store(0);
   for (Shared<uint32_t>& bell : seat.bells) bell.store(kQuiet);
-  seat.occupant.store(id | Slot::kPresent | Slot::kUnswept);
+  seat.occupant.store(id | Slot::kPresent);
   id_ = id;
   return true;
 }
 
 void Thread::vacate(Slot& seat, ThreadId occupant) {
-  seat.occupant.store(occupant | Slot::kUnswept);
-  sweep(*this, occupant);
   seat.occupant.store(occupant);
+  sweep(*this, slotIndex(occupant));
 }
 
 Thread::~Thread() {
@@ -56,7 +55,7 @@ Thread::~Thread() {
   try {
     vacate(slot(), id_);
   } catch (const Error&) {
-    // The slot stays unswept, and its next occupant reports the damage.
+    // The slot's next occupant sweeps it again, and reports the damage.
   }
   space_->releaseSlot(slotIndex(id_));
 }
@@ -65,6 +64,12 @@ bool Thread::ring(ThreadId owner, Slot::Bell bell) {
   Shared<uint32_t>& word = space_->slot(owner).bells[bell];
   return word.exchange(kRung) == kSleeping &&
          space_->futexes().wake(word.futex(), futexIndex(owner, bell));
+}
+
+void Thread::wakeOwnNotifier() {
+  Shared<uint32_t>& word = slot().bells[Slot::kAsync];
+  word.store(kRung);
+  space_->futexes().wake(word.futex(), futexIndex(id_, Slot::kAsync));
 }
 
 bool Thread::sleep(Slot::Bell bell, Nanos timeout) {

@@ -25,6 +25,8 @@ class Thread {
 
   // A bell is a binary semaphore with one sleeper. True if ringing proved its owner to be alive.
   bool ring(ThreadId owner, Slot::Bell bell);
+  // Works even if a ringer has died between marking the bell and waking its sleeper.
+  void wakeOwnNotifier();
   // True if the bell rang.
   bool sleep(Slot::Bell bell, Nanos timeout);
   // Watches the blocking bell for about as long as a sleep and a wake would cost, if that has been

@@ -12,7 +12,11 @@ Status Wait::start() {
   if (isTry()) return lastTry();
   publish();
   // Whoever frees the primitive after this second try will see the record.
-  return poll();
+  const Status second = poll();
+  // An offer to this thread's async waiter would stand in the way, now that it cannot be answered.
+  if (second == Status::kPending && mode_ != Mode::kAsync && thread().slot().mail.load() != 0)
+    dispatch();
+  return second;
 }
 
 void Wait::publish() {
@@ -35,6 +39,7 @@ Status Wait::poll() {
 }
 
 Status Wait::lastTry() {
+  line_.buryDeadFront();
   repair();
   dispatch();
   const Status status = poll();
@@ -68,7 +73,9 @@ Nanos Wait::patrol(Nanos now) {
   line_.buryDeadFront();
   repair();
   dispatch();
-  if (now - place_.since < kDozeTime) return kAlertInterval;
+  // An open offer may lapse, and so may the next: the watcher can be stopped too.
+  const std::optional<Entry> first = line_.front();
+  if (place_.age(now) < kDozeTime || (first && first->is(Record::kWoken))) return kAlertInterval;
 
   // The flag goes up before the look, so that a watcher that leaves after it will rouse us.
   if (!(record_->state.load() & Record::kDozing)) record_->state.set(Record::kDozing);

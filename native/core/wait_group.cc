@@ -42,7 +42,7 @@ uint64_t WaitGroup::drawTicket() {
 bool WaitGroup::isEmpty() const {
   for (;;) {
     const uint64_t started = cell_.tasksStarted.load();
-    if (tasks_.held() > 0 || hasFailed() || cell_.word.load() >= kOne) return false;
+    if (tasks_.held() > 0 || cell_.hasFailed() || cell_.word.load() >= kOne) return false;
     if (cell_.tasksStarted.load() == started) return true;
   }
 }
@@ -63,28 +63,31 @@ void WaitGroup::settle() {
 }
 
 void WaitGroup::reportDeath(const Entry& tasks) {
+  // Read before the lease, so that a slow thread cannot report a death that has been reset since.
+  const uint64_t failures = cell_.failures.load();
   const Identity identity = thread_.space().identify(tasks.owner());
-  if (Leases::countOf(tasks) == 0) return;
-  cell_.deadMember.cas(0, identity != 0 ? identity : ~Identity{0});
+  if (failures % 2 != 0 || Leases::countOf(tasks) == 0) return;
+  cell_.deadMember.store(identity);
+  cell_.failures.cas(failures, failures + 1);
   waiters_.offerAll();
 }
 
 void WaitGroup::reset() {
   tasks_.buryDeadHolders();
-  if (const Identity dead = cell_.deadMember.load()) {
+  const uint64_t failures = cell_.failures.load();
+  cell_.word.clear(~kWaiters);
+  if (failures % 2 != 0) {
     // Waits that have yet to hear of the death must still fail.
-    cell_.lastDeadMember.store(dead);
     cell_.failedAfter.store(cell_.released.load());
     cell_.failedThrough.store(cell_.tickets.load());
+    cell_.failures.cas(failures, failures + 1);
   }
-  cell_.word.clear(~kWaiters);
-  cell_.deadMember.store(0);
   settle();
 }
 
 // Read in the reverse of the order in which reset() writes.
 Status WaitGroup::statusOf(uint64_t ticket) const {
-  const bool failed = hasFailed();
+  const bool failed = cell_.hasFailed();
   const bool isReleased = ticket <= cell_.released.load();
   if (ticket <= cell_.failedThrough.load() && ticket > cell_.failedAfter.load()) {
     return Status::kAbandoned;

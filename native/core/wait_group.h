@@ -15,10 +15,12 @@ struct WaitGroupCell : CellHead {
   Shared<uint64_t> tickets;
   Shared<uint64_t> released;
   Shared<uint64_t> tasksStarted;
-  Shared<Identity> deadMember;      // not zero: the group has failed
-  Shared<Identity> lastDeadMember;  // of the last failure that was reset, which took
-  Shared<uint64_t> failedAfter;     // the tickets after this one
-  Shared<uint64_t> failedThrough;   // and up to this one
+  Shared<Identity> deadMember;  // of the latest failure
+  Shared<uint64_t> failures;  // advanced by a death and by the reset after it, so odd while failed
+  Shared<uint64_t> failedAfter;  // the last failure that was reset took the tickets after this one
+  Shared<uint64_t> failedThrough;  // and up to this one
+
+  bool hasFailed() const { return failures.load() % 2 != 0; }
 };
 static_assert(sizeof(WaitGroupCell) == 64);
 
@@ -47,7 +49,7 @@ class WaitGroup {
 
  private:
   friend class GroupWait;
-  bool hasFailed() const { return cell_.deadMember.load() != 0; }
+
   bool isEmpty() const;
   void settle();
   Status statusOf(uint64_t ticket) const;
