@@ -1,5 +1,5 @@
 import type { ThreadInfo } from './snapshots'
-import { quote } from './text'
+import { quotePath } from './text'
 
 /** The base class of the errors that shmsync defines. */
 export abstract class SyncError extends Error {
@@ -84,7 +84,7 @@ export class RegionError extends SyncError {
 
 /** @internal */
 export function regionError(code: string, path: string, reason: string): RegionError {
-  const subject = path === '' ? "shmsync's memory" : `Region ${quote(path)}`
+  const subject = path === '' ? "shmsync's memory" : `Region ${quotePath(path)}`
   return new RegionError(
     `ERR_SYNC_REGION_${code}` as RegionErrorCode,
     path,

@@ -3,7 +3,7 @@ import { readdirSync, readlinkSync, realpathSync } from 'node:fs'
 import { basename, dirname, isAbsolute, join, sep } from 'node:path'
 import { regionError } from './errors'
 import type { FileOptions } from './native'
-import { quote, show } from './text'
+import { quotePath, show } from './text'
 import { native } from './thread'
 
 const MAX_NAME_LENGTH = 200
@@ -50,7 +50,7 @@ function resolvePath(given: string): string {
     } catch (error) {
       const { code } = error as NodeJS.ErrnoException
       const problem = code === 'ENOENT' ? 'does not exist' : `cannot be used (${code})`
-      throw regionError('ACCESS', given, `its directory ${quote(dirname(path))} ${problem}`)
+      throw regionError('ACCESS', given, `its directory ${quotePath(dirname(path))} ${problem}`)
     }
     if (isInPublicPlace(path)) return path
     try {

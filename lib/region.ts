@@ -24,7 +24,7 @@ import { Semaphore } from './semaphore'
 import { SharedValue } from './shared-value'
 import type { SharedValueOptions } from './shared-value'
 import type { RegionSnapshot } from './snapshots'
-import { quote, show } from './text'
+import { quotePath, show } from './text'
 import { native } from './thread'
 import { WaitGroup } from './wait-group'
 import { holdsWord } from './word-lock'
@@ -224,6 +224,6 @@ export class Region {
 
   /** @internal */
   [inspect.custom](): string {
-    return `[Region ${quote(this.path)}${this.scope.closed ? ', closed' : ''}]`
+    return `[Region ${quotePath(this.path)}${this.scope.closed ? ', closed' : ''}]`
   }
 }

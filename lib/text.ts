@@ -1,4 +1,5 @@
 // Putting users' values and other threads into messages.
+import { sep } from 'node:path'
 import { inspect } from 'node:util'
 import type { ThreadInfo } from './snapshots'
 
@@ -11,6 +12,11 @@ export function printable(text: string): string {
 
 export function quote(text: string): string {
   return printable(JSON.stringify(text))
+}
+
+/** Leaves the backslashes of a Windows path single, so that it can be pasted. */
+export function quotePath(path: string): string {
+  return sep === '\\' ? `"${printable(path)}"` : quote(path)
 }
 
 /** Shows a bad argument, briefly. */
