@@ -1,0 +1,94 @@
+// What every back end and runtime must do, with no use of region arrays, which Deno lacks.
+import { Mutex, Semaphore, SharedValue } from 'shmsync'
+import { describe, expect, test } from 'vitest'
+import { homes, processes, startProcess, untilWaiting } from '../support/index.mjs'
+
+const ROUNDS = 200
+
+// Set under an emulator: the peers are then of another architecture than the test.
+const hostNode = process.env.SHMSYNC_TEST_HOST_NODE
+const mixed = {
+  ...processes,
+  name: 'x64 and arm64 processes',
+  start: () => startProcess({ execPath: hostNode }),
+}
+
+test.runIf(hostNode)('the emulated test and its peer are of different architectures', async () => {
+  expect([process.arch, await mixed.start().run(() => process.arch)]).toEqual(['arm64', 'x64'])
+})
+
+describe.for(hostNode ? [...homes, mixed] : homes)('between $name', (home) => {
+  const newMutex = () =>
+    home.make(
+      (region) => region.mutex('lock'),
+      () => new Mutex(),
+    )
+
+  test('no update is lost among blocking and async contenders', async () => {
+    const mutex = newMutex()
+    const count = home.make(
+      (region) => region.value('count', { initial: 0 }),
+      () => new SharedValue({ initial: 0 }),
+    )
+    async function contend({ Mutex, SharedValue }, handles, method, rounds) {
+      const mutex = Mutex.from(handles[0])
+      const count = SharedValue.from(handles[1])
+      const section = () => {
+        const seen = count.load()
+        for (const end = performance.now() + 0.1; performance.now() < end;);
+        count.store(seen + 1)
+      }
+      for (let i = 0; i < rounds; i++) await mutex[method](section)
+    }
+    const handles = [mutex.handle, count.handle]
+    mutex.lock()
+    const peers = ['withLock', 'withLockAsync'].map((method) =>
+      home.start().run(contend, handles, method, ROUNDS),
+    )
+    await untilWaiting(mutex, 2)
+    mutex.unlock()
+    await Promise.all([contend({ Mutex, SharedValue }, handles, 'withLock', ROUNDS), ...peers])
+    expect(count.load()).toBe(3 * ROUNDS)
+  })
+
+  test('a live holder keeps the lock, and a killed one is recovered from', async () => {
+    const mutex = newMutex()
+    const holder = home.start()
+    await holder.run(({ Mutex }, handle) => Mutex.from(handle).lock(), mutex.handle)
+    const recovered = []
+    const recover = ({ pid, threadId }) => void recovered.push({ pid, threadId })
+    expect(() => mutex.lock({ timeout: 100, recover })).toThrow(
+      expect.objectContaining({ code: 'ERR_SYNC_TIMEOUT' }),
+    )
+    const turn = mutex.withLockAsync(async () => 'inside', { recover })
+    await holder.kill()
+    expect(await turn).toBe('inside')
+    expect(recovered).toEqual([holder.id])
+  })
+
+  test('a waiter that is killed in its sleep holds up nobody', async () => {
+    const mutex = newMutex()
+    const enter = ({ Mutex }, handle) => Mutex.from(handle).withLock(() => 'inside')
+    mutex.lock()
+    const doomed = home.start()
+    void doomed.run(enter, mutex.handle)
+    await untilWaiting(mutex, 1)
+    const turn = home.start().run(enter, mutex.handle)
+    await untilWaiting(mutex, 2)
+    await doomed.kill()
+    mutex.unlock()
+    expect(await turn).toBe('inside')
+  })
+
+  test("a killed holder's permits come back", async () => {
+    const semaphore = home.make(
+      (region) => region.semaphore('permits', 2),
+      () => new Semaphore(2),
+    )
+    const holder = home.start()
+    await holder.run(({ Semaphore }, handle) => Semaphore.from(handle).acquire(2), semaphore.handle)
+    expect(semaphore.tryAcquire()).toBe(false)
+    await holder.kill()
+    expect(semaphore.withPermit(() => semaphore.available)).toBe(1)
+  })
+})

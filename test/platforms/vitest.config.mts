@@ -1,0 +1,7 @@
+import { mergeConfig } from 'vitest/config'
+import base from '../../vitest.config.mts'
+
+// Vitest starts its test processes with this, so only they need to be emulated.
+process.execPath = process.env.SHMSYNC_TEST_NODE ?? process.execPath
+
+export default mergeConfig(base, { test: { include: ['test/platforms/*.test.mjs'] } })
