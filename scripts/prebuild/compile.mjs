@@ -17,8 +17,9 @@ const FLAGS = [
   ...'-std=c++20 -O2 -DNDEBUG -Wall -Werror -shared -s -fvisibility=hidden'.split(' '),
   ...'-ffunction-sections -fdata-sections -DBUILDING_NODE_EXTENSION'.split(' '),
   ...gyp.defines.map((define) => `-D${define}`),
-  ...['-isystem', require('node-api-headers').include_dir],
-  ...['-isystem', dirname(require.resolve('node-addon-api/package.json'))],
+  `-isystem${require('node-api-headers').include_dir}`,
+  `-isystem${dirname(require.resolve('node-addon-api/package.json'))}`,
+  `-iquote${root}`,
 ]
 
 // MinGW's runtime is linked in, and its licence asks that this go along.
@@ -58,7 +59,8 @@ export async function compile(target) {
     await promisify(execFile)(program, [
       ...targetFlags,
       ...FLAGS,
-      ...['-iquote', root, '-o', output],
+      '-o',
+      output,
       unite('portable.cc', gyp.sources),
       unite('system.cc', system.sources),
       ...systemFlags(target, write),

@@ -57,7 +57,7 @@ describe('a region array', () => {
     await peer.run(collect)
     expect(await peer.run(({ state }) => ++state.array[0])).toBe(1)
 
-    await peer.run(({ state }) => void delete state.array)
+    await peer.run(({ state }) => delete state.array)
     await peer.run(collect)
     const isMapped = () => readFileSync(`/proc/${peer.pid}/maps`, 'utf8').includes(path)
     if (isLinux) await until(() => peer.run(collect).then(() => !isMapped()))
