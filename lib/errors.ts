@@ -1,10 +1,24 @@
 import type { ThreadInfo } from './snapshots'
 import { quotePath } from './text'
 
+const BRAND: unique symbol = Symbol.for('shmsync.error')
+
 /** The base class of the errors that shmsync defines. */
 export abstract class SyncError extends Error {
   /** Stable across releases, unlike the message. */
   abstract readonly code: string
+
+  /** @internal */
+  get [BRAND](): true {
+    return true
+  }
+
+  /** @internal A test runner may load the package many times, and one load may throw another's errors. */
+  static override [Symbol.hasInstance](value: unknown): boolean {
+    if (Function.prototype[Symbol.hasInstance].call(this, value)) return true
+    const error = value as SyncError | null | undefined
+    return error?.[BRAND] === true && (this === SyncError || error.name === this.name)
+  }
 }
 
 /** A wait ran out. The caller holds nothing. */
