@@ -3,6 +3,10 @@ module.exports = class Mailbox {
   #notes = []
   #takers = []
 
+  get empty() {
+    return this.#notes.length === 0 && this.#takers.length === 0
+  }
+
   put(note) {
     if (this.#takers.length > 0) this.#takers.shift()(note)
     else this.#notes.push(note)

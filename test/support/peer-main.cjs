@@ -21,6 +21,10 @@ const tools = new Proxy(
     receive: () => mailbox.take(),
     /** Blocks this thread and its event loop, by default until it is killed. */
     block: (ms = Infinity) => void Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms),
+    /** Blocks this thread and its event loop until `array[index]` is not zero. */
+    blockUntil(array, index = 0) {
+      while (Atomics.load(array, index) === 0) tools.block(1)
+    },
     /** Opens what `home.cells()` made. */
     cells: ({ buffer, path, length }) =>
       buffer ? new Int32Array(buffer) : tools.Region.open(path).array('cells', Int32Array, length),

@@ -53,6 +53,11 @@ class Peer {
     return track(new Promise((resolve, reject) => this.#calls.set(call, { resolve, reject })))
   }
 
+  /** Whether the peer is alive, with no call running and no note unread. */
+  get idle() {
+    return !this.exited.settled && this.#calls.size === 0 && this.#mailbox.empty
+  }
+
   /** Gives `note` to the peer's `receive()`. */
   send(note) {
     this.#post({ note })

@@ -6,17 +6,19 @@ import { Region } from 'shmsync'
 import { afterTest } from './cleanup.mjs'
 import { isWindows } from './platform.mjs'
 
+export function removeDir(dir) {
+  try {
+    rmSync(dir, { recursive: true, force: true })
+  } catch (error) {
+    // Windows keeps a file that is still mapped.
+    if (!isWindows) throw error
+  }
+}
+
 /** An empty folder. */
 export function tempDir() {
   const dir = realpathSync(mkdtempSync(join(tmpdir(), 'shmsync-test-')))
-  afterTest(() => {
-    try {
-      rmSync(dir, { recursive: true, force: true })
-    } catch (error) {
-      // Windows keeps a file that is still mapped.
-      if (!isWindows) throw error
-    }
-  })
+  afterTest(() => removeDir(dir))
   return dir
 }
 

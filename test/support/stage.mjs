@@ -1,0 +1,101 @@
+// Runs one test over the rows of kinds.cjs, with a region and peers that a whole file shares.
+
+import { mkdtempSync } from 'node:fs'
+import { tmpdir } from 'node:os'
+import { join } from 'node:path'
+import * as shmsync from 'shmsync'
+import { afterAll, beforeAll, expect, onTestFinished } from 'vitest'
+import { homes, processes } from './homes.mjs'
+import table from './kinds.cjs'
+import { removeDir } from './temp.mjs'
+
+export const { kinds, Subject } = table
+export const ways = ['blocking', 'async']
+
+/** One row for each class. */
+export const classes = kinds.filter((kind) => !kind.variant)
+export const waitable = kinds.filter((kind) => kind.blocking)
+export const locks = kinds.filter((kind) => kind.locker)
+export const exclusive = locks.filter((kind) => !kind.variant)
+export const abandonable = locks.filter((kind) => kind.abandons)
+
+/** Cases for `test.for`: every kind in every home. */
+export function inHomes(someKinds, someHomes = homes) {
+  return someKinds.flatMap((kind) =>
+    someHomes.map((home) => ({ kind, home, title: `${kind.name}, ${home.name}` })),
+  )
+}
+
+/** Cases for `test.for`: every kind in every home, waited for in both ways. */
+export function inHomesAndWays(someKinds, someHomes = homes) {
+  return inHomes(someKinds, someHomes).flatMap((row) =>
+    ways.map((way) => ({ ...row, way, title: `${row.title}, ${way}` })),
+  )
+}
+
+/** A peer that has opened a subject, which its functions find in `state.subject`. */
+async function actor(peer, subject) {
+  await peer.run(({ require, state }, ref) => {
+    state.subject = require('./kinds.cjs').Subject.from(require('shmsync'), ref)
+  }, subject.ref)
+  const call =
+    (method) =>
+    (...args) =>
+      peer.run(({ state }, name, list) => state.subject[name](...list), method, args)
+  return Object.assign(peer, {
+    shut: call('shut'),
+    open: call('open'),
+    pass: call('pass'),
+    isFree: call('isFree'),
+  })
+}
+
+/** Call once, at the top of a test file. */
+export function useStage() {
+  const idle = new Map(homes.map((home) => [home, []]))
+  let dir, region
+  let made = 0
+
+  beforeAll(() => {
+    dir = mkdtempSync(join(tmpdir(), 'shmsync-test-'))
+    region = shmsync.Region.open(join(dir, 'stage'))
+  })
+
+  afterAll(async () => {
+    await Promise.all([...idle.values()].flat().map((peer) => peer.kill()))
+    removeDir(dir)
+  })
+
+  /** A new primitive. In a region its name is `subject.name`. */
+  function create({ kind, home }, options) {
+    const place = home === processes ? { region, name: `object-${made++}` } : {}
+    return Object.assign(Subject.create(shmsync, kind.name, { ...place, options }), place)
+  }
+
+  /** A peer that may have served earlier tests. It serves again if this one passes. */
+  function borrow(home) {
+    const peer = idle.get(home).pop() ?? home.start({ keep: true })
+    onTestFinished(async ({ task }) => {
+      if (task.result.state === 'pass' && peer.idle) idle.get(home).push(peer)
+      else await peer.kill()
+    })
+    return peer
+  }
+
+  /** A borrowed peer with `shut`, `open`, `pass` and `isFree` for `subject`. */
+  const enlist = (subject, home) => actor(borrow(home), subject)
+
+  /** A new lock whose holder, `dead`, has been killed. */
+  async function abandoned(row, options) {
+    const subject = create(row, options)
+    const holder = await enlist(subject, row.home)
+    await holder.shut()
+    await holder.kill()
+    return Object.assign(subject, { dead: holder.id })
+  }
+
+  return { abandoned, borrow, create, enlist }
+}
+
+/** Matches an error of the package, whether thrown here or in a peer. */
+export const coded = (code) => expect.objectContaining({ code: `ERR_SYNC_${code}` })
