@@ -1,8 +1,8 @@
 # Installs and builds what the benchmarks need. The package's scripts call this.
 CXXFLAGS += -std=c++20 -O2 -fno-rtti -DNDEBUG -Wall -Wextra
 # The very objects that `npm run build` links into the addon.
-CORE_SOURCES := $(wildcard ../native/core/*.cc) ../native/os/linux.cc
-CORE := $(CORE_SOURCES:../%.cc=../build/Release/obj.target/shmsync/%.o)
+CORE := $(addprefix ../build/Release/obj.target/shmsync/,\
+  $(shell grep -sEo 'native/(core|os)/\w+\.o' ../build/shmsync.target.mk))
 INSTALLED := node_modules/.package-lock.json
 
 .PHONY: harness native
@@ -16,7 +16,7 @@ native: build/contest build/contest-go
 $(INSTALLED): package-lock.json
 	npm ci --include=dev >&2
 
-build/addon.node: native/addon.cc native/system.h $(INSTALLED)
+build/addon.node: native/addon.cc Makefile native/system.h $(INSTALLED)
 	mkdir -p build
 	$(CXX) $(CXXFLAGS) -shared -fPIC -Inode_modules/node-api-headers/include $< -o $@
 
@@ -30,5 +30,5 @@ build/contest-go: native/go/main.go build/go-path
 build/contest: build/main.o $(CORE)
 	$(CXX) $^ -o $@ -pthread -lnsync_cpp $$(pkg-config --libs absl_synchronization)
 
-build/main.o: native/main.cc $(wildcard native/*.h ../native/*/*.h) build/go-path
+build/main.o: native/main.cc Makefile $(wildcard native/*.h ../native/*/*.h) build/go-path
 	$(CXX) $(CXXFLAGS) -c $< -o $@

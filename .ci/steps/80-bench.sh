@@ -7,9 +7,8 @@ brief=(--rounds 1 --window-ms 10)
 
 # Builds, and so type-checks, the harness.
 npm --prefix bench start -- "${brief[@]}" --json "$out/targets.json" \
-  uncontended/region/{guard,read-lock} processes/2/ threads/2/ async/{tasks-64,threads,processes} \
-  hog/processes channel/{processes/json-64,threads/bytes-64,round-trip} cond/ \
-  start-up/ once/ empty-region
+  processes/2/ threads/2/ async/{tasks-64,processes} hog/processes/blocking cond/ \
+  channel/{threads/bytes-64,round-trip} profile/contended/rate cli/run start-up/ once/
 
 bench() { node bench/dist/main.js "$@"; }
 bench matrix "${brief[@]}" --json "$out/matrix.json" \

@@ -36,7 +36,7 @@ export function lock(subject: SubjectName, options: Usage & Crowd = {}): Trial {
   const { contenders = 1, tasks = 1 } = options
   const first = user(subject, options)
   // A crowd needs a longer window for everyone to have many turns in it.
-  const stretch = Math.ceil(Math.max(contenders / 8, tasks / 2000))
+  const stretch = Math.ceil(Math.max(contenders / 8, tasks / 1000))
   return mixed(first, Array<Role>(contenders - 1).fill(first), { stretch, ...options })
 }
 

@@ -4,7 +4,7 @@ import { monitorEventLoopDelay } from 'node:perf_hooks'
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises'
 import type { Report } from '../harness/summary.js'
 import { spin } from '../harness/work.js'
-import * as shmsync from '../shmsync.js'
+import { startMutexProfile } from '../shmsync.js'
 import { SUBJECTS, type SubjectName } from '../subjects/index.js'
 import { type Form, isAsync, type Opened, type Step } from '../subjects/subject.js'
 import type { Place, Player } from './role.js'
@@ -35,10 +35,6 @@ export interface Bystander {
 /** Reports the delay of an event loop that has nothing to do. */
 export interface Idle {
   role: 'idle'
-}
-
-const { startMutexProfile } = shmsync as unknown as {
-  startMutexProfile: (options: { rate: number }) => { stop(): unknown }
 }
 
 const BATCH = 1000
