@@ -22,7 +22,7 @@ export interface Contend {
   manner?: 'visitor' | 'hog' | undefined
   /** Returns to the event loop between holds, as a server does, and reports the loop's delay. */
   watchLoop?: boolean | undefined
-  /** Profiles at rate 100 while playing, or has had a profile and a subscriber that are now gone. */
+  /** Profiles at rate 100 throughout, or has had a profile and a subscriber that are now gone. */
   profile?: 'running' | 'finished' | undefined
 }
 
@@ -43,14 +43,13 @@ const PROFILE_RATE = 100
 export async function contend(role: Contend, place: Place): Promise<Player> {
   const subject = await SUBJECTS[role.subject].open(place)
   const tasks = Array.from({ length: role.tasks ?? 1 }, () => task(role, place, subject))
+  if (role.profile === 'running') startMutexProfile({ rate: PROFILE_RATE })
   if (role.profile === 'finished') observeBriefly()
 
   async function play(stride: number): Promise<Report> {
     const waits: number[] = []
     const every = role.manner === 'visitor' ? 1 : stride
-    const profile = role.profile === 'running' ? startMutexProfile({ rate: PROFILE_RATE }) : null
     const counts = await Promise.all(tasks.map(async (run) => run(every, waits)))
-    profile?.stop()
     const all = counts.reduce((sum, count) => sum + count, 0)
     return {
       // Each task's last operation ended after the window had closed.
