@@ -28,6 +28,7 @@
         "native/core/shared_value.cc",
         "native/core/space.cc",
         "native/core/thread.cc",
+        "native/core/verify.cc",
         "native/core/wait.cc",
         "native/core/wait_group.cc"
       ],

@@ -2,7 +2,7 @@
 import { regionError } from './errors'
 import { checkOpen, processScope, wordsAt } from './home'
 import type { Home, Scope } from './home'
-import { kindById } from './kinds'
+import { KEYED_MUTEX, kindById } from './kinds'
 import type { Kind } from './kinds'
 import type { Lease } from './lease'
 import type { NamedObject, Parameters } from './native'
@@ -217,6 +217,10 @@ export function nameOfRef(ref: number): string {
   return `#${ref.toString(36)}`
 }
 
+export function nameOf(cell: Pick<Cell, 'name' | 'kind' | 'parameters' | 'ref'>): string {
+  return cell.name ?? nameOfRef(cell.kind.id === KEYED_MUTEX.id ? cell.parameters[0] : cell.ref)
+}
+
 export function labelOf(cell: Cell): string {
-  return `${cell.kind.name} ${cell.name === undefined ? nameOfRef(cell.ref) : quote(cell.name)}`
+  return `${cell.kind.name} ${cell.name === undefined ? nameOf(cell) : quote(cell.name)}`
 }

@@ -1,6 +1,6 @@
 // Snapshots of primitives. Taking one never waits, and never writes to shared memory.
 import { threadId } from 'node:worker_threads'
-import { cellOfObject, kindOf, nameOfRef } from './cell'
+import { cellOfObject, kindOf, nameOf } from './cell'
 import type { Cell } from './cell'
 import type { Home } from './home'
 import { ARRAY, ARRAY_TYPES } from './kinds'
@@ -175,7 +175,7 @@ export function inspectCell<Snapshot extends PrimitiveSnapshot = PrimitiveSnapsh
   cell: Cell,
 ): Snapshot {
   const kind = cell.kind.name as PrimitiveSnapshot['kind']
-  return { kind, name: cell.name ?? nameOfRef(cell.ref), ...inspectors[kind](cell) } as Snapshot
+  return { kind, name: nameOf(cell), ...inspectors[kind](cell) } as Snapshot
 }
 
 /** The live threads that hold a primitive, in any way. */

@@ -1,7 +1,8 @@
 // Taking several locks at once. It waits for one while holding none, then tries the rest, and if one
 // is busy, lets go and waits for that one instead. So no order of locks can deadlock.
+import { TimeoutError } from './errors'
 import type { BaseLocker, Guard, Locker } from './locker'
-import { Accepts, checkOptions } from './options'
+import { Accepts, checkOptions, isThenable } from './options'
 import type { AsyncLockOptions, LockOptions } from './options'
 import { show } from './text'
 import { native } from './thread'
@@ -57,10 +58,21 @@ class Gathering implements Guard {
   /** Keeps the next lock's guard or, if it was busy, starts a new round with that lock first. */
   add(guard: Guard | undefined): void {
     if (guard !== undefined) return void this.#guards.push(guard)
-    if (this.#isLastRound)
-      throw this.next!.request(true, undefined, false).timeoutError(this.#timeout)
+    if (this.#isLastRound) throw this.#timeoutError()
     this.#locks.unshift(...this.#locks.splice(this.#guards.length, 1))
     this.unlock()
+  }
+
+  /** Lets go of everything, and gives the error to throw. */
+  fail(error: unknown): unknown {
+    const reason =
+      error instanceof TimeoutError && native.now() >= this.#deadline ? this.#timeoutError() : error
+    this.unlock()
+    return reason
+  }
+
+  #timeoutError(): TimeoutError {
+    return this.next!.request(true, undefined, false).timeoutError(this.#timeout)
   }
 
   unlock(): void {
@@ -90,9 +102,13 @@ export function lockAll(lockers: Iterable<Locker>, options?: LockOptions): Guard
     }
     return all
   } catch (error) {
-    all.unlock()
-    throw error
+    throw all.fail(error)
   }
+}
+
+/** Lets a random number of microtasks go first, more in later rounds. */
+async function dawdle(rounds: number): Promise<void> {
+  for (let turns = Math.random() * 8 * rounds; turns >= 1; turns--) await Promise.resolve()
 }
 
 /** As `lockAll`, without blocking. */
@@ -103,17 +119,18 @@ export async function lockAllAsync(
   if (options !== undefined) checkOptions(options, Accepts.Async | Accepts.Recover)
   const all = new Gathering(lockers, options?.timeout)
   try {
-    for (let lock; (lock = all.next);) {
+    for (let lock, rounds = 0; (lock = all.next);) {
       const timeout = all.patience()
-      all.add(
-        await (timeout === undefined
+      const guard =
+        timeout === undefined
           ? lock.tryGuardAsync(options)
-          : lock.lockAsync({ ...options, timeout })),
-      )
+          : lock.lockAsync({ ...options, timeout })
+      all.add(isThenable(guard) ? await guard : guard)
+      // Two calls in one thread would otherwise swap locks in lockstep, for ever.
+      if (guard === undefined) await dawdle(++rounds)
     }
     return all
   } catch (error) {
-    all.unlock()
-    throw error
+    throw all.fail(error)
   }
 }

@@ -183,13 +183,12 @@ export abstract class BaseLocker extends Primitive implements Locker {
     return this.tryTake(true, recover) ? new HoldGuard(this) : undefined
   }
 
-  /** @internal */
-  async tryGuardAsync(options: RecoverOptions | undefined): Promise<Guard | undefined> {
-    const status = this.grab(true, options?.recover)
-      ? Status.Done
-      : attempt(this.request(true, options?.recover, true))
-    if (status === Status.Abandoned) await this.recoverAsync(true, options)
-    return status === undefined ? undefined : new HoldGuard(this)
+  /** @internal The same for an async caller: a promise only if there is recovering to do. */
+  tryGuardAsync(options: RecoverOptions | undefined): Guard | Promise<Guard> | undefined {
+    if (this.grab(true, options?.recover)) return new HoldGuard(this)
+    const status = attempt(this.request(true, options?.recover, true))
+    if (status !== Status.Abandoned) return status === undefined ? undefined : new HoldGuard(this)
+    return this.recoverAsync(true, options).then(() => new HoldGuard(this))
   }
 
   /** @internal */

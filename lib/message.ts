@@ -48,14 +48,15 @@ export function scratchFor(maxBytes: number): Scratch {
 function findAltered(value: unknown): [path: string, part: unknown] | undefined {
   if (value === null || typeof value === 'string' || typeof value === 'boolean') return undefined
   if (typeof value === 'number' && Number.isFinite(value) && !Object.is(value, -0)) return undefined
-  if (typeof value !== 'object') return ['', value]
+  if (typeof value !== 'object' || typeof (value as { toJSON?: unknown }).toJSON === 'function')
+    return ['', value]
 
-  if (Array.isArray(value) && !('toJSON' in value)) {
+  if (Array.isArray(value)) {
     for (let index = 0; index < value.length; index++) {
       const found = findAltered(value[index])
       if (found) return [`[${index}]${found[0]}`, found[1]]
     }
-    return undefined
+    return Object.values(value).length === value.length ? undefined : ['', value]
   }
   // A plain object of any realm has a prototype with none of its own.
   const prototype = Object.getPrototypeOf(value) as object | null

@@ -10,6 +10,7 @@ export const enum Status {
   Deadlock = -4,
   Closed = -5,
   Conflict = -6,
+  Admitted = -7,
 }
 
 export const enum Mode {

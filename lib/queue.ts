@@ -112,7 +112,7 @@ function pump(queue: Queue, mustPublish: boolean): void {
       const result = request.complete(status)
       remove(request, 'acquired')
       request.resolve!(result as never)
-      follows = status === Status.Done
+      follows = status === Status.Admitted
     } catch (error) {
       fail(request, error, 'failed')
       follows = false

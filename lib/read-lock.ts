@@ -5,8 +5,7 @@ import { adjust, leaseOf, refresh } from './lease'
 import type { Lease } from './lease'
 import { BaseLocker } from './locker'
 import type { Abandoned } from './locker'
-import { Lane, Release, Status } from './native'
-import type { Mode } from './native'
+import { Lane, Mode, Release, Status } from './native'
 import { pumpSoon } from './queue'
 import { Request } from './request'
 import { layout, native } from './thread'
@@ -26,14 +25,22 @@ class ReadRequest extends Request<Status, ReadLock> {
   // An async caller must not join its thread's readers, or overlapping requests would starve writers.
   begin(mode: Mode, since: number, follows: boolean): number {
     const { cell } = this.owner
-    const { link } = leaseOf(cell, Lane.ReadHold)
+    const { link, held } = leaseOf(cell, Lane.ReadHold)
+    if (held >= layout.maxShares) {
+      throw new RangeError(
+        `A thread can have at most ${layout.maxShares} read holds of ${this.owner.label}`,
+      )
+    }
+    // To the core a try is a blocking call, which may overtake its own thread's writers.
+    if (this.isAsync && mode === Mode.Try && cell.queues?.has(Lane.Lock)) return Status.TimedOut
     return native.rlock(cell.home.index, mode, since, cell.ref, link, follows || !this.isAsync)
   }
 
   complete(status: Status): Status {
     this.owner.scope.holds++
-    if (status === Status.Done) this.owner.entered(this.guarded)
-    return status
+    if (status === Status.Abandoned) return status
+    this.owner.entered(this.guarded)
+    return Status.Done
   }
 }
 

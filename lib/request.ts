@@ -39,7 +39,7 @@ export abstract class Request<Result = unknown, Owner extends Primitive = Primit
 
   /**
    * Calls the core, and returns a Status or the id of a wait. `follows` is set when the caller
-   * before it in its queue has just got through.
+   * before it in its queue has just been admitted.
    */
   abstract begin(mode: Mode, since: number, follows: boolean): number
 

@@ -1,6 +1,6 @@
 // Reporting waits and recoveries to `diagnostics_channel` and to profiles.
 import { channel } from 'node:diagnostics_channel'
-import { nameOfRef } from './cell'
+import { nameOf } from './cell'
 import type { DeadOwner } from './options'
 import type { Primitive } from './primitive'
 import { native, thread } from './thread'
@@ -44,7 +44,7 @@ const recovery = channel('shmsync:recovery')
 function subjectOf({ cell, key }: Primitive): EventSubject {
   const subject = {
     kind: cell.kind.name,
-    name: cell.name ?? nameOfRef(cell.ref),
+    name: nameOf(cell),
     region: cell.home.path || null,
   }
   return key === undefined ? subject : { ...subject, key }

@@ -59,10 +59,11 @@ bool SendWait::takeLatch() {
 }
 
 Status SendWait::attempt() {
+  const auto hasRoom = [&] {
+    return channel_.length() + countStarvingAhead() < channel_.shape_.capacity;
+  };
   if (channel_.isClosed()) return Status::kClosed;
-  if (channel_.length() + countStarvingAhead() >= channel_.shape_.capacity || !takeLatch()) {
-    return Status::kPending;
-  }
+  if (!(hasRoom() || spinsUntil(hasRoom)) || !takeLatch()) return Status::kPending;
   const Status status = channel_.append(buffer_);
   channel_.cell_.sender.release();
   dispatch();
@@ -75,7 +76,10 @@ Status ReceiveWait::attempt() {
     const uint64_t head = channel_.cell_.head.load();
     const uint64_t length = channel_.length();
     if (length == 0 && wasClosed) return Status::kClosed;
-    if (length <= countStarvingAhead()) return Status::kPending;
+    if (length <= countStarvingAhead()) {
+      if (spinsUntil([&] { return channel_.length() > length; })) continue;
+      return Status::kPending;
+    }
     message::read(buffer_, channel_.placeOf(head), channel_.shape_.maxBytes);
     if (channel_.cell_.head.cas(head, head + 1)) break;
   }

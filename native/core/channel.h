@@ -65,6 +65,7 @@ class SendWait final : public Wait {
  private:
   Status attempt() override;
   void dispatch() override { channel_.dispatch(); }
+  bool spinsBeforeSleep() override { return false; }
   void repair() override { channel_.cell_.sender.repair(thread().space()); }
   bool takeLatch();
 
@@ -82,6 +83,7 @@ class ReceiveWait final : public Wait {
  private:
   Status attempt() override;
   void dispatch() override { channel_.dispatch(); }
+  bool spinsBeforeSleep() override { return false; }
   void repair() override {}
 
   Channel channel_;

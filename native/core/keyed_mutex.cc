@@ -1,6 +1,7 @@
 #include "keyed_mutex.h"
 
 #include <bit>
+#include <climits>
 #include <cstring>
 
 namespace shmsync {
@@ -9,7 +10,7 @@ namespace {
 // A key goes to the first level whose bucket has room. So keys that come and go reuse the few
 // claims of the small first level, and many held at once spread over the large last one.
 constexpr size_t kLevels = std::size(kClaimLevels);
-constexpr unsigned kClaimsPerBucket = 2;
+constexpr unsigned kClaimsPerBucket[kLevels] = {4, 1, UINT_MAX};
 
 Shared<uint64_t>* wordsAt(Space& space, Link link, size_t count) {
   Claim& claim = space.block<Claim>(link, sizeof(Claim) + count * 8);
@@ -100,7 +101,7 @@ ClaimEntry KeyedMutex::takeClaim(bool mayDispose) {
       return (node::isFree(state) || isLitter) && claim.state.cas(state, taken.state);
     });
     if (reused) return taken;
-    if (fitting >= kClaimsPerBucket && level + 1 < kLevels) continue;
+    if (fitting >= kClaimsPerBucket[level]) continue;
 
     // Sizes are powers of two, so that a bucket cannot collect a claim of every length.
     const uint64_t size =

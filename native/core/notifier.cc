@@ -56,7 +56,7 @@ void Notifier::wakeBy(Nanos time) {
 
 void Notifier::collect(std::vector<Id>& due) {
   std::lock_guard lock(mutex_);
-  hasSummoned_ = false;
+  if (std::exchange(hasSummoned_, false)) thread_.spinner().returnedToEventLoop();
   for (uint64_t mail = thread_.slot().mail.exchange(0); mail != 0; mail &= mail - 1) {
     for (const Watched& watched : mailboxes_[std::countr_zero(mail)]) {
       if (watched.wait->isWoken()) due.push_back(watched.id);

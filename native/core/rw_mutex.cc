@@ -80,10 +80,13 @@ uint32_t RWMutex::announceReader() {
   return state & kReaders ? state : cell_.word.set(kReaders);
 }
 
+bool ReadWait::isAdmitted() const {
+  return isPublished() && (record().state.load() & Record::kAdmitted);
+}
+
 bool ReadWait::isHeldBack(uint32_t state) {
   if (state & Mutex::kLocked) return true;
-  const bool isAdmitted = isPublished() && (record().state.load() & Record::kAdmitted);
-  return !isAdmitted && isBehindAnyOf(lock_.waiters_);
+  return !isAdmitted() && isBehindAnyOf(lock_.waiters_);
 }
 
 Status ReadWait::attempt() {
@@ -105,7 +108,7 @@ Status ReadWait::attempt() {
   }
   // The renewal may have undone a waiting writer's revocation.
   if (lock_.waiters_.front()) lease_.revoke(held + 1);
-  return Status::kDone;
+  return isAsync() && (joins || isAdmitted()) ? Status::kAdmitted : Status::kDone;
 }
 
 }  // namespace shmsync

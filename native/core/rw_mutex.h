@@ -37,7 +37,8 @@ class RWMutex final : public Mutex {
   const Leases leases_;
 };
 
-// Ends as kDone with a read hold, or as kAbandoned with a guarded write hold to recover under.
+// Ends as kDone or kAdmitted with a read hold, or as kAbandoned with a guarded write hold to
+// recover under.
 class ReadWait final : public Wait {
  public:
   // With `mayJoin`, a thread that is reading already goes in ahead of waiting writers.
@@ -51,6 +52,7 @@ class ReadWait final : public Wait {
   Status attempt() override;
   void dispatch() override { lock_.dispatch(); }
   void repair() override { lock_.repair(); }
+  bool isAdmitted() const;
   bool isHeldBack(uint32_t state);
 
   RWMutex lock_;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "verify.h"
+
 namespace shmsync {
 
 void Space::start() {
@@ -10,6 +12,7 @@ void Space::start() {
   header_ = reinterpret_cast<Header*>(mappings_.front().base.get());
   const uint64_t end = heapEnd(header_->top.load()) * kBlockSize;
   bytes(end, 0);
+  verify(*this);
   if (header_->nonce.load() == 0) header_->nonce.cas(0, os::randomBits() | 1);
   futexes_.emplace(refsAreAddresses_ ? 0 : header_->nonce.load());
 }

@@ -1,16 +1,11 @@
 #include "thread.h"
 
-#include <algorithm>
-
 #include "recovery.h"
 
 namespace shmsync {
 namespace {
 
 enum BellState : uint32_t { kQuiet, kRung, kSleeping };
-
-constexpr Nanos kSpinTime = 50 * kMicrosecond;
-constexpr unsigned kMaxSpinBackoff = 255;
 
 uint32_t futexIndex(ThreadId owner, Slot::Bell bell) { return slotIndex(owner) * 2 + bell; }
 
@@ -81,19 +76,9 @@ bool Thread::sleep(Slot::Bell bell, Nanos timeout) {
 }
 
 bool Thread::spinOnBell() {
-  if (!os::isMultiprocessor()) return false;
-  if (spinsToSkip_ > 0) {
-    spinsToSkip_--;
-    return false;
-  }
   Shared<uint32_t>& word = slot().bells[Slot::kBlocking];
-  for (const Nanos end = os::now() + kSpinTime; word.load() == kQuiet; os::pause()) {
-    if (os::now() < end) continue;
-    spinsToSkip_ = spinBackoff_ = std::min(spinBackoff_ * 2 + 1, kMaxSpinBackoff);
-    return false;
-  }
+  if (!spinner_.spinUntil([&] { return word.load() != kQuiet; })) return false;
   word.store(kQuiet);
-  spinBackoff_ /= 2;
   return true;
 }
 

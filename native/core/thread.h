@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "space.h"
+#include "spinner.h"
 
 namespace shmsync {
 
@@ -29,9 +30,9 @@ class Thread {
   void wakeOwnNotifier();
   // True if the bell rang.
   bool sleep(Slot::Bell bell, Nanos timeout);
-  // Watches the blocking bell for about as long as a sleep and a wake would cost, if that has been
-  // paying off. True if it rang.
+  // True if the blocking bell rang within a spin.
   bool spinOnBell();
+  Spinner& spinner() { return spinner_; }
 
   // Tells an async record's thread to look at it. True as for ring().
   bool post(ThreadId owner, Link record);
@@ -46,8 +47,7 @@ class Thread {
   ThreadId id_ = 0;
   const std::thread::id runsOn_ = std::this_thread::get_id();
   bool postedToSelf_ = false;
-  unsigned spinsToSkip_ = 0;
-  unsigned spinBackoff_ = 0;
+  Spinner spinner_;
 };
 
 }  // namespace shmsync

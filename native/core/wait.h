@@ -11,6 +11,7 @@
 #pragma once
 
 #include <exception>
+#include <utility>
 
 #include "line.h"
 
@@ -24,6 +25,7 @@ enum class Status : int32_t {
   kDeadlock = -4,
   kClosed = -5,
   kConflict = -6,
+  kAdmitted = -7,  // done, and the callers queued behind it in its thread may follow
 };
 
 enum class Mode : uint8_t { kTry, kTimed, kUntimed, kAsync };
@@ -31,7 +33,7 @@ enum class Mode : uint8_t { kTry, kTimed, kUntimed, kAsync };
 // Patrol intervals: for a new waiter, for the watcher, and for everyone else.
 constexpr Nanos kAlertInterval = 4 * kMillisecond;
 constexpr Nanos kWatchInterval = 8 * kMillisecond;
-constexpr Nanos kDozeInterval = 100 * kMillisecond;
+constexpr Nanos kDozeInterval = 125 * kMillisecond;
 
 // After every waiter. The clock is read only if the caller has to wait.
 constexpr Nanos kJustArrived = kForever;
@@ -88,8 +90,18 @@ class Wait {
   // Whether the answer to this wait tends to come sooner than a sleep would end.
   virtual bool spinsBeforeSleep() { return true; }
 
+  // On a first attempt, spins until the primitive looks worth another. That spares the other side
+  // an offer, and an async caller a trip through the notifier.
+  template <class Ready>
+  bool spinsUntil(Ready isReady) {
+    Spinner& spinner = thread().spinner();
+    return !isPublished() && !isTry() && !std::exchange(hasSpun_, true) &&
+           (!isAsync() || spinner.mayDelayEventLoop()) && spinner.spinUntil(isReady);
+  }
+
   void publish();
   bool isPublished() const { return record_ != nullptr; }
+  bool isAsync() const { return mode_ == Mode::kAsync; }
   bool isTry() const { return mode_ == Mode::kTry; }
   // Whether this attempt answers an offer.
   bool wasWoken() const { return wasWoken_; }
@@ -116,6 +128,7 @@ class Wait {
   const uint32_t amount_;
   Record* record_ = nullptr;
   bool wasWoken_ = false;
+  bool hasSpun_ = false;
   bool isDozing_ = false;
   Nanos nextPatrol_ = 0;
   std::exception_ptr failure_;

@@ -27,6 +27,7 @@ void WaitGroup::finishTask(Lease lease) {
 }
 
 uint64_t WaitGroup::count() {
+  tasks_.buryDeadHolders();
   const uint64_t total = tasks_.held() + cell_.word.load() / kOne;
   if (total == 0) settle();  // whoever sees the end of a round may begin the next
   return total;

@@ -1,5 +1,6 @@
 // Linux: futexes, the clock, and what its files do not share with those of macOS.
 #include <linux/futex.h>
+#include <signal.h>
 #include <sys/statfs.h>
 #include <sys/syscall.h>
 
@@ -11,6 +12,19 @@
 
 namespace shmsync::os {
 namespace {
+
+class SignalsBlocked {
+ public:
+  SignalsBlocked() {
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before_);
+  }
+  ~SignalsBlocked() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+
+ private:
+  sigset_t before_;
+};
 
 constexpr Nanos kSecond = 1000 * kMillisecond;
 
@@ -63,6 +77,8 @@ void allocateFile(int fd, off_t length) {
       statusOf(fd).st_blocks == status.st_blocks) {
     fail("grow the file", ENOSPC);
   }
+  // On tmpfs any signal undoes the whole call, so under a profiler's ticks it would never finish.
+  const SignalsBlocked quiet;
   // Storage first and the size after, in one step, so that nobody maps a page that is not there.
   if (uninterrupted([&] { return fallocate(fd, FALLOC_FL_KEEP_SIZE, 0, length); }) == 0) {
     if (uninterrupted([&] { return fallocate(fd, 0, length - 1, 1); }) != 0) fail("grow the file");
