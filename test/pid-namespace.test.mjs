@@ -92,8 +92,13 @@ test('a holder and a contender that are both pid 1 are told apart', async ({ ski
   )
   expect(await contender.run(contend, region.path, 20)).toEqual({
     pid: 1,
-    ...{ mutex: late, written: late, key: late, group: late },
-    ...{ read: late, semaphore: late, once: late },
+    mutex: late,
+    written: late,
+    key: late,
+    group: late,
+    read: late,
+    semaphore: late,
+    once: late,
     value: 1,
     waiters: [1, 1],
   })
@@ -101,8 +106,13 @@ test('a holder and a contender that are both pid 1 are told apart', async ({ ski
   await holder.kill()
   expect(await contender.run(contend, region.path, Infinity)).toEqual({
     pid: 1,
-    ...{ mutex: died, written: died, key: died, group: died },
-    ...{ read: entered, semaphore: entered, once: entered },
+    mutex: died,
+    written: died,
+    key: died,
+    group: died,
+    read: entered,
+    semaphore: entered,
+    once: entered,
     value: 2,
     waiters: [0, 0],
   })
