@@ -23,13 +23,13 @@ export interface Cell {
   readonly at: number
   /** What the first word is expected to hold, so that the fast path need not read it first. */
   guess: number
-  /** The number of this thread's guarded hold of it, or 0. */
+  /** The number that guarded holds go by. It changes when a Cond suspends one, to tell that one apart. */
   hold: number
-  lastHold: number
   /** The keys that this thread holds, for a KeyedMutex. */
   heldKeys: number
-  /** The last of them to be taken, while it is held. `hold` is then its claim. */
+  /** The last of them to be taken, while it is held. */
   lastKey: string | undefined
+  lastClaim: number
   lease: Lease | undefined
   /** This thread's async callers. Absent while there are none. */
   queues: Map<QueueKey, Queue> | undefined
@@ -40,6 +40,7 @@ export interface Cell {
 export interface Suspensions {
   /** The guarded holds that are to be taken again. */
   guards: Set<number>
+  lastHold: number
   /** Bare holds and read holds that could not be, whose release is to do nothing. */
   lostBare: number
   lostReads: number
@@ -76,9 +77,10 @@ function makeCell(
     at,
     guess: 0,
     hold: 0,
-    lastHold: 0,
+
     heldKeys: 0,
     lastKey: undefined,
+    lastClaim: 0,
     lease: undefined,
     queues: undefined,
     suspensions: undefined,
@@ -165,7 +167,7 @@ export function cellOfObject(home: Home, object: NamedObject): Cell {
 }
 
 function checkName(name: unknown): void {
-  if (typeof name !== 'string' || /\p{Cs}/u.test(name)) {
+  if (typeof name !== 'string' || !name.isWellFormed()) {
     throw new TypeError(`An object's name must be a well-formed string, not ${show(name)}`)
   }
   if (name === '' || Buffer.byteLength(name) > layout.maxNameBytes) {

@@ -14,7 +14,7 @@ export {
 export type { Handle } from './handle'
 export { KeyedMutex } from './keyed-mutex'
 export { lockAll, lockAllAsync } from './lock-all'
-export type { AsyncLocker, Guard, Locker } from './locker'
+export type { AsyncGuard, AsyncLocker, Guard, Locker } from './locker'
 export { Mutex } from './mutex'
 export { Once, type OnceOptions, type OnceRun } from './once'
 export type {

@@ -80,7 +80,7 @@ class KeyLock extends BaseLocker {
     const claim = native.lockIdleKey(cell.home.index, table, text, guarded, recover === 'ignore')
     if (claim === 0) return false
     cell.lastKey = text
-    cell.hold = claim
+    cell.lastClaim = claim
     this.count(1)
     return true
   }
@@ -120,7 +120,7 @@ class KeyLock extends BaseLocker {
     const isLast = cell.lastKey === text
     if (isLast) cell.lastKey = undefined
     const release = isLast
-      ? native.unlockClaim(cell.home.index, cell.hold, guarded)
+      ? native.unlockClaim(cell.home.index, cell.lastClaim, guarded)
       : native.unlockKey(cell.home.index, table, text, guarded)
     if (release !== Release.Released) throw notHeld(this.label, release)
     this.count(-1)

@@ -12,7 +12,14 @@ import {
   isThenable,
   notSynchronous,
 } from './options'
-import type { AsyncLockOptions, DeadOwner, LockOptions, Recover, RecoverOptions } from './options'
+import type {
+  AsyncLockOptions,
+  AsyncWaitOptions,
+  DeadOwner,
+  LockOptions,
+  Recover,
+  RecoverOptions,
+} from './options'
 import { Primitive } from './primitive'
 import { enqueue } from './queue'
 import type { Request } from './request'
@@ -27,16 +34,28 @@ export interface Guard {
   [Symbol.dispose](): void
 }
 
+/** The guard of a lock that may live elsewhere, and so take time to release. */
+export interface AsyncGuard {
+  /** Releases the hold. A second call does nothing. */
+  unlock(): void | Promise<void>
+  /** Begins the release, for `using`. */
+  [Symbol.dispose](): void
+}
+
 /** The half of a lock that never blocks, which a lock that lives elsewhere can have too. */
 export interface AsyncLocker {
-  /** Resolves, with the lock held, to the guard that releases it. Callers on one thread queue in order. */
-  lockAsync(options?: AsyncLockOptions): Promise<Guard>
+  /** Resolves, with the lock held, to the guard that releases it. */
+  lockAsync(options?: AsyncWaitOptions): Promise<AsyncGuard>
   /** Holds the lock until `fn` has settled, and settles as it does. */
-  withLockAsync<T>(fn: () => T | PromiseLike<T>, options?: AsyncLockOptions): Promise<T>
+  withLockAsync<T>(fn: () => T | PromiseLike<T>, options?: AsyncWaitOptions): Promise<T>
 }
 
 /** The methods of every lock. */
 export interface Locker extends AsyncLocker {
+  /** Resolves, with the lock held, to the guard that releases it. Callers on one thread queue in order. */
+  lockAsync(options?: AsyncLockOptions): Promise<Guard>
+  /** Holds the lock until `fn` has settled, and settles as it does. */
+  withLockAsync<T>(fn: () => T | PromiseLike<T>, options?: AsyncLockOptions): Promise<T>
   /** Blocks the thread until it has the lock. Pair it with `unlock()`. */
   lock(options?: LockOptions): void
   /** Takes the lock if that needs no waiting. Pair a `true` with `unlock()`. */
@@ -50,18 +69,18 @@ export interface Locker extends AsyncLocker {
 }
 
 class HoldGuard implements Guard {
-  #locker: BaseLocker | undefined
-  readonly #hold: number
+  private locker: BaseLocker | undefined
+  private readonly hold: number
 
   constructor(locker: BaseLocker) {
-    this.#locker = locker
-    this.#hold = locker.nameHold()
+    this.locker = locker
+    this.hold = locker.nameHold()
   }
 
   unlock(): void {
-    const locker = this.#locker
-    this.#locker = undefined
-    locker?.releaseHold(this.#hold)
+    const locker = this.locker
+    this.locker = undefined
+    locker?.releaseHold(this.hold)
   }
 
   [Symbol.dispose](): void {

@@ -226,13 +226,19 @@ export function enqueue<Result>(
   request.willQueue()
   request.since = native.now()
   request.endReport = beginReport(request.owner, true)
-  append(queue, request)
-  if (wait === 0) reportSoon(queue)
-  if (timeout !== Infinity || options?.signal !== undefined) arm(request, timeout, options?.signal)
-  return new Promise<Result>((resolve, reject) => {
+  const promise = new Promise<Result>((resolve, reject) => {
     request.resolve = resolve
     request.reject = reject
   })
+  append(queue, request)
+  try {
+    if (wait === 0) reportSoon(queue)
+    if (timeout !== Infinity || options?.signal !== undefined)
+      arm(request, timeout, options?.signal)
+  } catch (error) {
+    cancel(request, error, 'failed')
+  }
+  return promise
 }
 
 /** Rejects the waits that were begun through a scope. */

@@ -64,7 +64,7 @@ function resolvePath(given: string): string {
 }
 
 function pathOf(nameOrPath: string): string {
-  if (typeof nameOrPath !== 'string' || /[\0\p{Cs}]/u.test(nameOrPath)) {
+  if (typeof nameOrPath !== 'string' || !nameOrPath.isWellFormed() || nameOrPath.includes('\0')) {
     throw new TypeError(`A region's name or path must be a string of text, not ${show(nameOrPath)}`)
   }
   if (nameOrPath.endsWith('/') || nameOrPath.endsWith(sep)) {

@@ -169,7 +169,7 @@ export class Region {
     return new Semaphore(permits, locateIn(this.scope, name))
   }
 
-  /** The SharedValue of that name. Every user must give the same `maxBytes`. */
+  /** The SharedValue of that name. Every user must give the same `maxBytes`. If its maker gives no `initial`, it is `null` until a store. */
   value<T = unknown>(name: string, options?: SharedValueOptions<T>): SharedValue<T> {
     return new SharedValue(options, locateIn(this.scope, name))
   }

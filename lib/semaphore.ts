@@ -162,8 +162,7 @@ export class Semaphore extends Primitive {
 
   /** Gives back `n` of the permits from this thread's `acquire()`, or throws `NotHeldError`. */
   release(n = 1): void {
-    if (n > this.cell.parameters[0])
-      throw new NotHeldError(`Cannot release ${n} permits of ${this.label}, which has fewer`)
+    if (n !== this.#last.count && n > this.cell.parameters[0]) throw this.#tooMany(n)
     this.#permits(n).unlock()
   }
 
@@ -192,6 +191,10 @@ export class Semaphore extends Primitive {
   /** Who holds permits and who waits. Changes nothing and never waits. */
   inspect(): SemaphoreSnapshot {
     return this.snapshot()
+  }
+
+  #tooMany(count: number): NotHeldError {
+    return new NotHeldError(`Cannot release ${count} permits of ${this.label}, which has fewer`)
   }
 
   #permits(count: number): Permits {

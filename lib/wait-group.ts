@@ -21,7 +21,7 @@ import { layout, native } from './thread'
 const { groupOne: ONE, maxGroupCount: MAX_COUNT } = layout
 
 class GroupRequest extends Request<void, WaitGroup> {
-  /** Drawn at the call, so that the call belongs to the round that is running then. */
+  /** Drawn at the call, so that the call belongs to the round that is running then. 0 if none is. */
   readonly ticket: number
 
   constructor(owner: WaitGroup) {
@@ -127,13 +127,15 @@ export class WaitGroup extends Primitive {
         `${this.label} counts a go() of this thread, so a blocking wait would never end: use waitAsync()`,
       )
     }
-    block(new GroupRequest(this), options?.timeout)
+    const request = new GroupRequest(this)
+    if (request.ticket !== 0) block(request, options?.timeout)
   }
 
   /** Resolves when the count is zero. */
   async waitAsync(options?: AsyncWaitOptions): Promise<void> {
     if (options !== undefined) checkOptions(options, Accepts.Async)
-    await enqueue(new GroupRequest(this), options)
+    const request = new GroupRequest(this)
+    if (request.ticket !== 0) await enqueue(request, options)
   }
 
   /** Forgets a member's death, and the units of `add()`. The `go()` calls of live threads still count. */

@@ -15,7 +15,6 @@ import { layout, native } from './thread'
 const { locked: LOCKED, guarded: GUARDED, ownerShift: OWNER_SHIFT } = layout
 /** Others wait, but one of them is awake and about to try, so a newcomer may come and go unseen. */
 const BARGING = layout.waiters | layout.woken
-const HOLD_MASK = 2 ** 29 - 1
 
 /** @internal A hold that a Cond's wait has released. */
 export interface Suspension {
@@ -28,7 +27,7 @@ export interface Suspension {
 
 /** @internal */
 export function suspensionsOf(cell: Cell): Suspensions {
-  return (cell.suspensions ??= { guards: new Set(), lostBare: 0, lostReads: 0 })
+  return (cell.suspensions ??= { guards: new Set(), lastHold: 0, lostBare: 0, lostReads: 0 })
 }
 
 /** @internal */
@@ -75,7 +74,7 @@ class LockRequest extends Request<Status, WordLock> {
   }
 
   override awaitsOwnThread(): boolean {
-    return this.owner.cell.hold !== 0 || holdsWord(this.owner.cell)
+    return holdsWord(this.owner.cell)
   }
 }
 
@@ -167,15 +166,13 @@ export class WordLock extends BaseLocker {
 
   /** @internal */
   nameHold(): number {
-    const { cell } = this
-    return (cell.hold = cell.lastHold = (cell.lastHold & HOLD_MASK) + 1)
+    return this.cell.hold
   }
 
   /** @internal */
   releaseHold(hold: number): void {
     const { cell } = this
     if (cell.hold !== hold) return void cell.suspensions?.guards.delete(hold)
-    cell.hold = 0
     this.release(true)
   }
 
@@ -191,7 +188,7 @@ export class WordLock extends BaseLocker {
     const guarded = (Atomics.load(cell.words, cell.at) & GUARDED) !== 0
     const suspensions = suspensionsOf(cell)
     if (guarded) suspensions.guards.add(hold)
-    cell.hold = 0
+    cell.hold = ++suspensions.lastHold
     this.release(guarded)
     return {
       guarded,

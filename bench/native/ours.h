@@ -32,7 +32,7 @@ class Seat {
   template <class Wait, class... Arguments>
   [[gnu::noinline]] void block(Arguments... arguments) {
     using shmsync::Status;
-    Wait wait({thread_, shmsync::Mode::kUntimed, shmsync::os::now()}, ref_, arguments...);
+    Wait wait({thread_, shmsync::Mode::kUntimed, shmsync::kJustArrived}, ref_, arguments...);
     Status status = wait.start();
     while (status == Status::kPending) status = wait.sleep(shmsync::kForever);
     wait.leave();
@@ -111,7 +111,9 @@ class OurWaitGroup : public Seat<shmsync::WaitGroupCell, shmsync::Kind::kWaitGro
 
   void add() { change(1); }
   void done() { change(-1); }
-  void wait() { block<shmsync::GroupWait>(core_.drawTicket()); }
+  void wait() {
+    if (const uint64_t ticket = core_.drawTicket()) block<shmsync::GroupWait>(ticket);
+  }
 
  private:
   void change(int delta) {

@@ -121,7 +121,7 @@ Link KeyedMutex::claim(uint64_t flags) {
   for (size_t i = 0; i < key_.wordCount(); i++) words[i].stage(key_.words[i]);
   mine.claim->length.stage(static_cast<uint16_t>(key_.length));
   mine.claim->table.stage(key_.table);
-  mine.claim->hash.stage(key_.hash);
+  mine.claim->hash.store(key_.hash);  // not staged: it is the first thing that a rival reads
   mine.claim->state.store(mine.state |= node::kPublished | flags);
 
   if (!find([&](const ClaimEntry& entry) { return entry.link != mine.link; })) {

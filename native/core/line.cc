@@ -23,7 +23,7 @@ Link Line::takeRecord() const {
 Entry Line::join(uint64_t flags, Nanos since, uint32_t amount) const {
   const Link link = takeRecord();
   Record& record = thread_.space().block<Record>(link);
-  record.key.stage(key_);
+  record.key.store(key_);  // not staged: it is the first thing that a rival's scan reads
   record.since.stage(since);
   record.amount.stage(amount);
   record.lease.stage(Lease::kRevoked);

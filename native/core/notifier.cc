@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <system_error>
 
 namespace shmsync {
 namespace {
@@ -12,7 +13,14 @@ constexpr size_t kPatrolBatch = 128;
 }  // namespace
 
 Notifier::Notifier(Thread& thread, std::function<void()> summon)
-    : thread_(thread), summon_(std::move(summon)), helper_([this] { run(); }) {}
+    : thread_(thread), summon_(std::move(summon)) {
+  try {
+    helper_ = std::thread([this] { run(); });
+  } catch (const std::system_error& error) {
+    throw Error(fault::kFull,
+                std::string("cannot start the thread for async waits: ") + error.what());
+  }
+}
 
 Notifier::~Notifier() {
   {

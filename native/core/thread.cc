@@ -13,10 +13,15 @@ uint32_t futexIndex(ThreadId owner, Slot::Bell bell) { return slotIndex(owner) *
 
 Thread::Thread(std::shared_ptr<Space> space, uint32_t nodeThreadId) : space_(std::move(space)) {
   const Identity identity = Identity{os::processId()} << 32 | nodeThreadId;
-  for (uint32_t index = 1; index < kSlots; index++) {
-    if (!space_->reserveSlot(index)) continue;
-    if (takeSlot(index, identity)) return;
-    space_->releaseSlot(index);
+  // Each try costs the kernel a walk over every user's locks, so in a crowd vacant slots come
+  // first.
+  for (const uint32_t alwaysTried : {64u, kSlots}) {
+    for (uint32_t index = 1; index < kSlots; index++) {
+      const bool looksTaken = space_->slot(index).occupant.load() & Slot::kPresent;
+      if ((looksTaken && index >= alwaysTried) || !space_->reserveSlot(index)) continue;
+      if (takeSlot(index, identity)) return;
+      space_->releaseSlot(index);
+    }
   }
   throw Error(fault::kFull, "no more than " + std::to_string(kSlots - 1) + " threads can use it");
 }
@@ -49,10 +54,10 @@ Thread::~Thread() {
   if (id_ == 0) return;
   try {
     vacate(slot(), id_);
+    space_->releaseSlot(slotIndex(id_));
   } catch (const Error&) {
-    // The slot's next occupant sweeps it again, and reports the damage.
+    // Closing the file frees the slot, whose next occupant sweeps it and reports the damage.
   }
-  space_->releaseSlot(slotIndex(id_));
 }
 
 bool Thread::ring(ThreadId owner, Slot::Bell bell) {

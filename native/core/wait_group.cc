@@ -34,6 +34,8 @@ uint64_t WaitGroup::count() {
 }
 
 uint64_t WaitGroup::drawTicket() {
+  if (cell_.word.load() == 0 && cell_.released.load() == cell_.tickets.load() && isEmpty())
+    return 0;
   const uint64_t ticket = cell_.tickets.add(1) + 1;
   settle();
   return ticket;

@@ -42,6 +42,7 @@ class WaitGroup {
   void startTask(Lease lease);
   void finishTask(Lease lease);
   uint64_t count();
+  // Zero if the group is empty, and there is nothing to wait for.
   uint64_t drawTicket();
   void reset();
 

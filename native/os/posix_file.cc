@@ -25,7 +25,8 @@ bool hasLock(int fd, uint64_t start, uint64_t length = 1) {
   lock.l_type = F_WRLCK;
   lock.l_start = static_cast<off_t>(start);
   lock.l_len = static_cast<off_t>(length);
-  if (fcntl(fd, F_OFD_GETLK, &lock) != 0) fail("test a lock on the file");
+  if (uninterrupted([&] { return fcntl(fd, F_OFD_GETLK, &lock); }) != 0)
+    fail("test a lock on the file");
   return lock.l_type != F_UNLCK;
 }
 
@@ -67,7 +68,7 @@ bool setLock(int fd, short type, uint64_t start, uint64_t length) {
   lock.l_type = type;
   lock.l_start = static_cast<off_t>(start);
   lock.l_len = static_cast<off_t>(length);
-  if (fcntl(fd, F_OFD_SETLK, &lock) == 0) return true;
+  if (uninterrupted([&] { return fcntl(fd, F_OFD_SETLK, &lock); }) == 0) return true;
   if (errno == EAGAIN || errno == EACCES) return false;
   fail("lock the file");
 }
