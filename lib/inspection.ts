@@ -1,11 +1,12 @@
 // Snapshots of primitives. Taking one never waits, and never writes to shared memory.
 import { threadId } from 'node:worker_threads'
-import { cellOfObject, kindOf, nameOf } from './cell'
+import { kindOf, nameOf } from './cell'
 import type { Cell } from './cell'
+import { wordsAt } from './home'
 import type { Home } from './home'
-import { ARRAY, ARRAY_TYPES } from './kinds'
+import { ARRAY, ARRAY_TYPES, ONCE } from './kinds'
 import { Lane } from './native'
-import type { NamedObject, NativeLock, NativeRecord } from './native'
+import type { NamedObject, NativeKey, NativeLock, NativeRecord } from './native'
 import { Progress, progressOf } from './once-state'
 import type { Queue } from './queue'
 import type * as Snapshots from './snapshots'
@@ -13,7 +14,13 @@ import type { HolderInfo, LockState, PrimitiveSnapshot, ThreadInfo, WaiterInfo }
 import { findSuspects } from './suspects'
 import { layout, native } from './thread'
 
+/** A cell, or as much of one as it takes to look at an object that this thread has never used. */
+type Subject = Pick<Cell, 'home' | 'kind' | 'parameters' | 'name' | 'ref' | 'queues'> &
+  Partial<Pick<Cell, 'words' | 'at'>>
+type KeysOf = (cell: Subject) => NativeKey[]
 type Waiter = WaiterInfo & { amount: number }
+
+const IDLE = { owner: null, deadOwner: null, starving: false }
 
 function longestFirst<T extends WaiterInfo>(waiters: T[]): T[] {
   return waiters.sort((a, b) => b.waitingMs - a.waitingMs)
@@ -48,16 +55,22 @@ function plain({ amount: _amount, ...waiter }: Waiter): WaiterInfo {
   return waiter
 }
 
-function recordsOf(cell: Cell, lane: Lane): NativeRecord[] {
+function wordOf(cell: Subject): number {
+  return native.inspectWord(cell.home.index, cell.ref)
+}
+
+function recordsOf(cell: Subject, lane: Lane): NativeRecord[] {
   return native.inspectLane(cell.home.index, cell.ref, lane)
 }
 
-function waitersIn(cell: Cell, lane: Lane): Waiter[] {
-  return merge(recordsOf(cell, lane), [cell.queues?.get(lane)])
+function waitersIn(cell: Subject, lane: Lane): Waiter[] {
+  const records = recordsOf(cell, lane)
+  const queue = cell.queues?.get(lane)
+  return records.length === 0 && queue === undefined ? [] : merge(records, [queue])
 }
 
 function waitersByMode<M extends string>(
-  cell: Cell,
+  cell: Subject,
   ...modes: [M, Lane][]
 ): (WaiterInfo & { mode: M })[] {
   return longestFirst(
@@ -87,20 +100,22 @@ function lockState({ owner, deadOwner }: NativeLock, waiters: Waiter[]): LockSta
   }
 }
 
-function mutexState(cell: Cell): LockState & { starving: boolean } {
-  const lock = native.inspectLock(cell.home.index, cell.ref)
+function mutexState(cell: Subject): LockState & { starving: boolean } {
+  const lock = wordOf(cell) === 0 ? IDLE : native.inspectLock(cell.home.index, cell.ref)
   const state = lockState(lock, waitersIn(cell, Lane.Lock))
   return { ...state, starving: lock.starving && state.waiters.length > 0 }
 }
 
 /** The number by which the core knows a KeyedMutex. Addresses are used again, so not by its own. */
-export function tableOf(cell: Cell): number {
+export function tableOf(cell: Subject): number {
   return cell.name === undefined ? cell.parameters[0] : cell.ref
 }
 
 type State<Kind> = Omit<Extract<PrimitiveSnapshot, { kind: Kind }>, 'kind' | 'name'>
 
-const inspectors: { [Kind in PrimitiveSnapshot['kind']]: (cell: Cell) => State<Kind> } = {
+const inspectors: {
+  [Kind in PrimitiveSnapshot['kind']]: (cell: Subject, keysOf: KeysOf) => State<Kind>
+} = {
   Mutex: mutexState,
   RWMutex: (cell) => ({
     ...mutexState(cell),
@@ -112,13 +127,14 @@ const inspectors: { [Kind in PrimitiveSnapshot['kind']]: (cell: Cell) => State<K
     const members = holdersIn(tasks)
     const unnoticed = holdersIn(tasks, false).map(({ pid, threadId }) => ({ pid, threadId }))
     const deadOwner = native.deadMember(cell.home.index, cell.ref, false) ?? unnoticed[0] ?? null
-    const count = Math.floor(Atomics.load(cell.words, cell.at) / layout.groupOne) + total(members)
+    const count = Math.floor(wordOf(cell) / layout.groupOne) + total(members)
     const waiters = waitersIn(cell, Lane.Group).map(plain)
     return { count, members, abandoned: deadOwner !== null, deadOwner, waiters }
   },
   Once(cell) {
     const { owner, waiters } = mutexState(cell)
-    const progress = progressOf(cell)
+    const { home, ref, words = wordsAt(home, ref, ONCE.size(cell.parameters)), at = 0 } = cell
+    const progress = progressOf({ words, at })
     return {
       done: progress >= Progress.Succeeded,
       failed: progress === Progress.Failed,
@@ -159,8 +175,8 @@ const inspectors: { [Kind in PrimitiveSnapshot['kind']]: (cell: Cell) => State<K
       waiters: waitersByMode(cell, ['send', Lane.Send], ['receive', Lane.Receive]),
     }
   },
-  KeyedMutex(cell) {
-    const keys = native.inspectKeys(cell.home.index, tableOf(cell)).map((lock) => ({
+  KeyedMutex(cell, keysOf) {
+    const keys = keysOf(cell).map((lock) => ({
       key: lock.key,
       ...lockState(lock, merge(lock.records, [cell.queues?.get(lock.key)])),
     }))
@@ -172,10 +188,11 @@ const inspectors: { [Kind in PrimitiveSnapshot['kind']]: (cell: Cell) => State<K
 }
 
 export function inspectCell<Snapshot extends PrimitiveSnapshot = PrimitiveSnapshot>(
-  cell: Cell,
+  cell: Subject,
+  keysOf: KeysOf = () => native.inspectKeys(cell.home.index, tableOf(cell)),
 ): Snapshot {
   const kind = cell.kind.name as PrimitiveSnapshot['kind']
-  return { kind, name: nameOf(cell), ...inspectors[kind](cell) } as Snapshot
+  return { kind, name: nameOf(cell), ...inspectors[kind](cell, keysOf) } as Snapshot
 }
 
 /** The live threads that hold a primitive, in any way. */
@@ -186,17 +203,33 @@ export function holdersOf(snapshot: PrimitiveSnapshot): ThreadInfo[] {
   return snapshot.kind === 'WaitGroup' ? snapshot.members : []
 }
 
-function inspectObject(home: Home, object: NamedObject): Snapshots.ObjectSnapshot {
-  if (kindOf(home, object) !== ARRAY) return inspectCell(cellOfObject(home, object))
-  const [type, length] = object.parameters
-  return { kind: 'array', name: object.name, type: ARRAY_TYPES[type]!.name, length }
+/** Reads all of a region's keys in one pass, since a pass costs as much for one KeyedMutex. */
+function keysIn(home: Home): KeysOf {
+  const byTable = new Map<number, NativeKey[]>()
+  for (const key of native.inspectKeys(home.index, 0)) {
+    if (!byTable.has(key.table)) byTable.set(key.table, [])
+    byTable.get(key.table)!.push(key)
+  }
+  return (cell) => byTable.get(tableOf(cell)) ?? []
+}
+
+function inspectObject(home: Home, object: NamedObject, keysOf: KeysOf): Snapshots.ObjectSnapshot {
+  const { name, parameters, ref } = object
+  const kind = kindOf(home, object)
+  if (kind !== ARRAY) {
+    const cell = home.cells.get(name) ?? { home, kind, parameters, name, ref, queues: undefined }
+    return inspectCell(cell, keysOf)
+  }
+  const [type, length] = parameters
+  return { kind: 'array', name, type: ARRAY_TYPES[type]!.name, length }
 }
 
 export function inspectRegion(home: Home): Snapshots.RegionSnapshot {
+  const keysOf = keysIn(home)
   const objects = native
     .listObjects(home.index)
     .sort((a, b) => a.ref - b.ref)
-    .map((object) => inspectObject(home, object))
+    .map((object) => inspectObject(home, object, keysOf))
   return {
     path: home.path,
     users: native.listUsers(home.index),

@@ -104,6 +104,12 @@ export interface NativeLock {
   deadOwner: ThreadInfo | null
 }
 
+export interface NativeKey extends NativeLock {
+  table: number
+  key: string
+  records: NativeRecord[]
+}
+
 /** The first arguments of a call that begins a wait. `since` is 0 for now. */
 type Begin = [home: number, mode: Mode, since: number]
 type At = [home: number, ref: number]
@@ -200,13 +206,13 @@ export interface Native {
   /** An `expectedVersion` of -1 accepts any. */
   storeValue(...args: [...Begin, ref: number, maxBytes: number, expectedVersion: number]): number
 
+  /** The first word of a cell. */
+  inspectWord(...args: At): number
   inspectLock(...args: At): NativeLock & { starving: boolean }
   inspectLane(...args: [...At, lane: Lane]): NativeRecord[]
   inspectKey(home: number, ...key: Key): NativeLock
-  inspectKeys(
-    home: number,
-    table: number,
-  ): (NativeLock & { key: string; records: NativeRecord[] })[]
+  /** A `table` of 0 means all. */
+  inspectKeys(home: number, table: number): NativeKey[]
   deadMember(...args: [...At, orLast: boolean]): ThreadInfo | null
   listUsers(home: number): ThreadInfo[]
   lastDeadlock(home: number): (ThreadInfo & { ref: number; key?: string })[]

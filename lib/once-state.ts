@@ -12,7 +12,7 @@ export const enum Progress {
 const PROGRESS = layout.mutexBytes >> 2
 const LENGTH = PROGRESS + 1
 
-export function progressOf({ words, at }: Cell): Progress {
+export function progressOf({ words, at }: Pick<Cell, 'words' | 'at'>): Progress {
   return Atomics.load(words, at + PROGRESS)
 }
 

@@ -61,13 +61,15 @@ void forEachKey(Space& space, Filter filter, Visit visit) {
   });
 }
 
+// The keys of one KeyedMutex or, for table 0, of all of them.
 Napi::Array describeKeys(Napi::Env env, Thread& thread, uint64_t table) {
   Space& space = thread.space();
   Napi::Array keys = Napi::Array::New(env);
-  const auto isOfTable = [&](Claim& claim) { return claim.table.load() == table; };
+  const auto isOfTable = [&](Claim& claim) { return table == 0 || claim.table.load() == table; };
   forEachKey(space, isOfTable, [&](const ClaimEntry& entry, const std::u16string& text) {
     if ((entry.state & Claim::kDisposable) && !space.isAlive(entry.owner())) return;
     Napi::Object key = describeClaim(env, space, entry);
+    key.Set("table", table != 0 ? table : entry.claim->table.load());
     key.Set("key", text);
     key.Set("records", describeLine(env, thread, keyOf(entry.claim->hash.load(), Lane::kKey)));
     append(keys, key);
@@ -90,6 +92,9 @@ Napi::Object describeEdge(Napi::Env env, Space& space, const Entry& wait) {
 }  // namespace
 
 void defineInspection(Exports& exports) {
+  exports.define("inspectWord", [](Environment&, Thread& thread, Ref ref) {
+    return static_cast<int32_t>(thread.space().cell<CellHead>(ref).word.load());
+  });
   exports.define("inspectLock", [](Environment& e, Thread& thread, Ref ref) {
     const MutexCell& cell = thread.space().cell<MutexCell>(ref);
     for (;;) {
