@@ -105,9 +105,9 @@ test('a program that cannot be started leaves the lock free', async () => {
 })
 
 test.for([
-  ['mutex', []],
-  ['rwMutex', ['--shared']],
-])('an abandoned %s fails it, until a program repairs it', async ([method, flags]) => {
+  { method: 'mutex', flags: [] },
+  { method: 'rwMutex', flags: ['--shared'] },
+])('an abandoned $method fails it, until a program repairs it', async ({ method, flags }) => {
   const region = tempRegion()
   const dead = await abandon(region, method, 'm')
   const run = (...args) => shmsync('run', region.path, 'm', ...flags, ...args)

@@ -64,17 +64,32 @@ test('every primitive reports its waits, blocking and async', async () => {
   group.add()
   const options = { timeout: 1 }
   const waits = [
-    [{ kind: 'RWMutex', name: 'rw' }, rw, 'rlock', options],
-    [{ kind: 'Once', name: 'once' }, once, 'do', () => {}, options],
-    [{ kind: 'WaitGroup', name: 'group' }, group, 'wait', options],
-    [{ kind: 'Cond', name: 'cond' }, cond, 'wait', options],
-    [{ kind: 'Semaphore', name: 'permits' }, permits, 'acquire', 1, options],
-    [{ kind: 'KeyedMutex', name: 'keys', key: 'k' }, keys, 'lock', 'k', options],
-    [{ kind: 'Channel', name: 'channel' }, channel, 'receive', options],
+    { about: { kind: 'RWMutex', name: 'rw' }, of: rw, method: 'rlock', args: [options] },
+    { about: { kind: 'Once', name: 'once' }, of: once, method: 'do', args: [() => {}, options] },
+    { about: { kind: 'WaitGroup', name: 'group' }, of: group, method: 'wait', args: [options] },
+    { about: { kind: 'Cond', name: 'cond' }, of: cond, method: 'wait', args: [options] },
+    {
+      about: { kind: 'Semaphore', name: 'permits' },
+      of: permits,
+      method: 'acquire',
+      args: [1, options],
+    },
+    {
+      about: { kind: 'KeyedMutex', name: 'keys', key: 'k' },
+      of: keys,
+      method: 'lock',
+      args: ['k', options],
+    },
+    {
+      about: { kind: 'Channel', name: 'channel' },
+      of: channel,
+      method: 'receive',
+      args: [options],
+    },
   ]
   const events = record('shmsync:contention')
   mutex.lock()
-  for (const [about, primitive, method, ...args] of waits) {
+  for (const { about, of: primitive, method, args } of waits) {
     thrownBy(() => primitive[method](...args))
     await primitive[`${method}Async`](...args).catch(() => {})
     expect(events.splice(0)).toMatchObject([
@@ -90,7 +105,7 @@ test('a subscriber may itself queue for the lock', async () => {
   let again
   const events = record('shmsync:contention', () => (again ??= mutex.withLockAsync(() => 'again')))
   await Promise.all([1, 2, 3].map(() => mutex.withLockAsync(() => Promise.resolve())))
-  expect(await again).toBe('again')
+  await expect(again).resolves.toBe('again')
   expect(events.map(({ outcome }) => outcome)).toEqual(['acquired', 'acquired', 'acquired'])
 })
 
