@@ -77,7 +77,6 @@ describe.for(homes)('between $name', (home) => {
     const message = await theOneError(await closeRing(peers, described))
     locks.forEach((lock, i) => {
       const { kind, name } = lock.inspect()
-      if (kind === 'KeyedMutex' && name.startsWith('#')) return
       const key = kind === 'KeyedMutex' ? 'key "k" of ' : ''
       const label = key + (name.startsWith('#') ? name : `"${name}"`)
       expect(message).toContain(
