@@ -40,14 +40,17 @@ test('it is the bin of the package, with a help and a version', async () => {
 test('a bad command line is one line of error and status 2, and makes nothing', async () => {
   const path = tempPath()
   const cases = [
-    [['constructor'], 'Unknown command "constructor"'],
-    [['inspect'], 'REGION is missing'],
-    [['inspect', path, '--jsno'], 'Unknown option .--jsno'],
-    [['rm', path, 'more'], 'Unexpected argument "more"'],
-    [['run', path, 'm', 'true'], 'after "--"'],
-    [['run', path, 'm', '--timeout', '5s', '--', 'true'], 'milliseconds, not "5s"'],
+    { args: ['constructor'], problem: 'Unknown command "constructor"' },
+    { args: ['inspect'], problem: 'REGION is missing' },
+    { args: ['inspect', path, '--jsno'], problem: 'Unknown option .--jsno' },
+    { args: ['rm', path, 'more'], problem: 'Unexpected argument "more"' },
+    { args: ['run', path, 'm', 'true'], problem: 'after "--"' },
+    {
+      args: ['run', path, 'm', '--timeout', '5s', '--', 'true'],
+      problem: 'milliseconds, not "5s"',
+    },
   ]
-  for (const [args, problem] of cases)
+  for (const { args, problem } of cases)
     expect(await shmsync(...args)).toMatchObject({
       status: 2,
       stdout: '',
