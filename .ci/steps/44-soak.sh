@@ -1,0 +1,3 @@
+source .ci/lib.sh
+
+node test/soak/main.mjs --seconds 20
