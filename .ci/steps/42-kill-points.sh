@@ -1,0 +1,3 @@
+source .ci/lib.sh
+
+node test/kill-points/main.mjs
