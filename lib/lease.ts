@@ -11,7 +11,9 @@ export interface Lease {
   readonly link: number
   readonly words: Int32Array
   held: number
-  /** How many of those a bare call may release. */
+  /** Of permits: how many belong to guards and callbacks. */
+  guarded: number
+  /** Of read holds: how many runlock() may release, counting any that a Cond has suspended. */
   bare: number
   /** How far `held` may rise without the core. */
   quota: number
@@ -21,7 +23,7 @@ export interface Lease {
 const MAX_LEASES = 65536
 /** Idle leases are kept for their next use, until there are this many. */
 const IDLE_LEASES = 4096
-const ONE = layout.leaseOne
+const SHIFT = Math.log2(layout.leaseOne) | 0
 const WORD = layout.leaseOffset >> 2
 
 function trim(home: Home): void {
@@ -50,6 +52,7 @@ export function leaseOf(cell: Cell, lane: Lane): Lease {
     link,
     words: wordsAt(home, link * layout.blockSize),
     held: 0,
+    guarded: 0,
     bare: 0,
     quota: 0,
   })
@@ -58,10 +61,10 @@ export function leaseOf(cell: Cell, lane: Lane): Lease {
 /** Changes the count, unless the lease has been revoked or does not stretch that far. */
 export function adjust(lease: Lease, delta: number): boolean {
   const { held } = lease
-  const next = held + delta
+  const next = (held + delta) | 0
   if (
     next > lease.quota ||
-    Atomics.compareExchange(lease.words, WORD, held * ONE, next * ONE) !== held * ONE
+    Atomics.compareExchange(lease.words, WORD, held << SHIFT, next << SHIFT) !== held << SHIFT
   ) {
     return false
   }
@@ -71,5 +74,5 @@ export function adjust(lease: Lease, delta: number): boolean {
 
 /** Catches up with a change that the core has made. */
 export function refresh(lease: Lease): void {
-  lease.held = Math.floor(Atomics.load(lease.words, WORD) / ONE)
+  lease.held = Atomics.load(lease.words, WORD) >> SHIFT
 }

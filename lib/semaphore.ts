@@ -6,6 +6,7 @@ import type { Handle } from './handle'
 import { checkOpen } from './home'
 import { SEMAPHORE } from './kinds'
 import { adjust, leaseOf, refresh } from './lease'
+import type { Lease } from './lease'
 import { BaseLocker } from './locker'
 import type { Guard } from './locker'
 import { Lane } from './native'
@@ -62,7 +63,7 @@ class Permits extends BaseLocker {
   }
 
   entered(guarded: boolean): void {
-    if (!guarded) this.cell.lease!.bare += this.count
+    if (guarded) this.cell.lease!.guarded += this.count
     this.scope.holds += this.count
   }
 
@@ -89,29 +90,36 @@ class Permits extends BaseLocker {
 
   unlock(): void {
     const { lease } = this.cell
-    if (lease === undefined || lease.bare < this.count) throw this.notHeld()
-    lease.bare -= this.count
-    this.releaseHold()
+    if (lease === undefined || lease.held - lease.guarded < this.count) throw this.notHeld()
+    this.release(lease)
   }
 
   releaseHold(): void {
+    const lease = this.cell.lease!
+    lease.guarded -= this.count
+    this.release(lease)
+  }
+
+  private release(lease: Lease): void {
+    this.scope.holds -= this.count
+    if (!adjust(lease, -this.count)) this.releaseSlowly(lease)
+  }
+
+  private releaseSlowly(lease: Lease): void {
     const { cell, count } = this
-    const lease = cell.lease!
-    this.scope.holds -= count
-    if (adjust(lease, -count)) return
     native.release(cell.home.index, cell.ref, cell.parameters[0], lease.link, count)
     refresh(lease)
   }
 
   private notHeld(): NotHeldError {
     checkOpen(this.scope)
-    const { held = 0, bare = 0 } = this.cell.lease ?? {}
+    const { held = 0, guarded = 0 } = this.cell.lease ?? {}
     const hint =
-      held > bare
+      guarded > 0
         ? '. The rest belong to guards or callbacks: call guard.unlock(), or let the callback end'
         : ''
     return new NotHeldError(
-      `Cannot release ${this.count} permits of ${this.label}: this thread has acquired ${bare}${hint}`,
+      `Cannot release ${this.count} permits of ${this.label}: this thread has acquired ${held - guarded}${hint}`,
     )
   }
 }
