@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <climits>
+#include <cstdlib>
 #include <ctime>
 
 #include "../core/error.h"
@@ -98,9 +99,9 @@ bool Futexes::wake(std::atomic<uint32_t>& word, uint32_t) {
 std::string namedRegionDirectory() {
   char path[PATH_MAX];
   if (confstr(_CS_DARWIN_USER_DIR, path, sizeof path) == 0) fail("find the user's folder");
-  std::string directory = path;
-  if (directory.ends_with('/')) directory.pop_back();
-  return directory;
+  char resolved[PATH_MAX];  // /var is a link
+  if (!realpath(path, resolved)) fail("find the user's folder");
+  return resolved;
 }
 
 bool isOnNetworkFileSystem(int fd) {

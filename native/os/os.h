@@ -63,7 +63,8 @@ class Futexes {
 std::byte* reserveMemory(size_t size);
 void commitMemory(std::byte* base, size_t size);
 
-// The directory that holds named regions. It does not depend on the environment.
+// The directory that holds named regions. It does not depend on the environment, and its path has
+// no links in it.
 std::string namedRegionDirectory();
 
 // What the running program or its libraries export under `name`, or null.

@@ -29,6 +29,20 @@ DWORD toMilliseconds(Nanos timeout) {
   return static_cast<DWORD>(std::min<Nanos>((timeout - 1) / kMillisecond + 1, INFINITE - 1));
 }
 
+// As fs.realpathSync.native() does. Leaves alone a path that is missing or is not on a drive.
+std::wstring resolveLinks(const std::wstring& path) {
+  const HANDLE opened =
+      CreateFileW(path.c_str(), 0, 0, nullptr, OPEN_EXISTING, FILE_FLAG_BACKUP_SEMANTICS, nullptr);
+  if (opened == INVALID_HANDLE_VALUE) return path;
+  const Handle directory(opened);
+  constexpr DWORD kCapacity = 1024;
+  constexpr DWORD kPrefix = 4;  // two backslashes, a question mark and another backslash
+  std::array<wchar_t, kCapacity> buffer;
+  const DWORD length = GetFinalPathNameByHandleW(opened, buffer.data(), kCapacity, VOLUME_NAME_DOS);
+  if (length < kPrefix + 2 || length >= kCapacity || buffer[kPrefix + 1] != L':') return path;
+  return {buffer.data() + kPrefix, length - kPrefix};
+}
+
 }  // namespace
 
 Nanos now() {
@@ -149,7 +163,7 @@ std::string namedRegionDirectory() {
   const std::wstring directory = std::wstring(profile.data()) + L"\\AppData\\Local\\shmsync";
   // If this fails, making a region in it reports why.
   CreateDirectoryW(directory.c_str(), nullptr);
-  return toUtf8(directory);
+  return toUtf8(resolveLinks(directory));
 }
 
 void* findHostSymbol(const char* name) {
