@@ -1,11 +1,12 @@
 // Makes the package whole for `npm pack` and for an install from git: compiles the TypeScript, and
 // gives this machine a prebuilt binary unless it has a current one.
 import { execSync } from 'node:child_process'
-import { cpSync, mkdirSync, mkdtempSync, rmSync } from 'node:fs'
+import { cpSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { promisify } from 'node:util'
 import prebuildify from 'prebuildify'
-import { dropStalePrebuilds, inputs, root } from './prebuild/store.mjs'
+import { gyp, unite } from './prebuild/sources.mjs'
+import { dropStalePrebuilds, root } from './prebuild/store.mjs'
 
 /** @returns {Promise<boolean>} */
 async function hasPrebuild() {
@@ -26,7 +27,10 @@ async function prebuild() {
   mkdirSync(join(root, 'build'), { recursive: true })
   const copy = mkdtempSync(join(root, 'build', 'prebuild-'))
   try {
-    for (const input of inputs) cpSync(join(root, input), join(copy, input), { recursive: true })
+    cpSync(join(root, 'native'), join(copy, 'native'), { recursive: true })
+    writeFileSync(join(copy, 'portable.cc'), unite(gyp.sources))
+    const targets = [{ ...gyp, sources: ['portable.cc'] }]
+    writeFileSync(join(copy, 'binding.gyp'), JSON.stringify({ targets }))
     process.env.JOBS ??= 'max'
     await promisify(prebuildify)({
       name: 'shmsync',

@@ -1,17 +1,17 @@
 // Cross-compiles the sources that binding.gyp lists. node-gyp cannot build for another system.
 import { execFile } from 'node:child_process'
-import { cpSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
+import { cpSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs'
 import { createRequire } from 'node:module'
 import { tmpdir } from 'node:os'
 import { dirname, join } from 'node:path'
 import { promisify } from 'node:util'
+import { gyp, unite } from './sources.mjs'
 import { root } from './store.mjs'
 import { windowsImports } from './windows-imports.mjs'
 
 /** @import { Target } from './targets.mjs' */
 
 const require = createRequire(import.meta.url)
-const [gyp] = JSON.parse(readFileSync(join(root, 'binding.gyp'), 'utf8')).targets
 
 const FLAGS = [
   ...'-std=c++20 -O2 -DNDEBUG -Wall -Werror -shared -s -fvisibility=hidden'.split(' '),
@@ -47,11 +47,6 @@ export async function compile(target) {
   const scratch = mkdtempSync(join(tmpdir(), 'shmsync-prebuild-'))
   /** @type {(name: string, text: string) => string} */
   const write = (name, text) => (writeFileSync(join(scratch, name), text), join(scratch, name))
-  // Most of a file's compile time goes on its headers, so files are compiled together. The back end
-  // stays apart, to keep the system's macros out of the rest.
-  /** @type {(name: string, sources: string[]) => string} */
-  const unite = (name, sources) =>
-    write(name, sources.map((source) => `#include "${source}"\n`).join(''))
 
   const [program, ...targetFlags] = target.compiler
   const output = join(scratch, 'shmsync.node')
@@ -61,8 +56,9 @@ export async function compile(target) {
       ...FLAGS,
       '-o',
       output,
-      unite('portable.cc', gyp.sources),
-      unite('system.cc', system.sources),
+      write('portable.cc', unite(gyp.sources)),
+      // Apart, to keep the system's macros out of the rest.
+      write('system.cc', unite(system.sources)),
       ...systemFlags(target, write),
       ...(system.ldflags ?? []),
       ...(system.libraries ?? []),

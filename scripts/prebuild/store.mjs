@@ -8,9 +8,6 @@ import { fileURLToPath } from 'node:url'
 export const root = fileURLToPath(new URL('../..', import.meta.url))
 export const prebuilds = join(root, 'prebuilds')
 
-/** What a build reads, relative to the root. */
-export const inputs = ['binding.gyp', 'native']
-
 const stampFile = join(prebuilds, '.sources')
 
 /** @returns {string} */
