@@ -82,8 +82,11 @@ test('a name means one file, whatever the environment', async () => {
   expect(await peer.run(({ Region }, name) => Region.open(name).path, name)).toBe(path)
 })
 
-test('a path may be long, and in any script', () => {
-  const folder = join(tempDir(), ...Array(6).fill('блокировка-锁-'.repeat(4)))
+// Under Wine, Node cannot resolve a path of more than 260 characters.
+const depths = runtime === 'windows' ? [1] : [1, 6]
+
+test.for(depths)('a path may be in any script, under %i long folder names', (depth) => {
+  const folder = join(tempDir(), ...Array(depth).fill('блокировка-锁-'.repeat(4)))
   mkdirSync(folder, { recursive: true })
   const path = join(folder, 'région')
   tempRegion(path).close()

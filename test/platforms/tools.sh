@@ -38,6 +38,7 @@ use_wine() {
   apt_install wine wine64
   # With its debugger, Wine would end a program that crashed with status 0.
   export WINEPREFIX="$CACHE/wine" WINEDEBUG=-all WINEDLLOVERRIDES='mscoree,mshtml=;winedbg.exe=d'
+  export LC_ALL=C.UTF-8 # Wine takes the encoding of file names from it
   [[ -e $WINEPREFIX/.complete ]] && return
   use_mingw
   wine winecfg -v win10 &>/dev/null
