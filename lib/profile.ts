@@ -12,7 +12,7 @@ export interface MutexProfileOptions {
 
 export interface MutexProfile {
   /** Ends the profile and returns it as gzipped pprof. A second call returns the same. */
-  stop(): Buffer
+  stop(): Uint8Array
 }
 
 const MAX_RATE = 2 ** 31 - 1
