@@ -11,7 +11,7 @@ import autocannon from 'autocannon'
 
 const { values: options } = parseArgs({
   options: {
-    rounds: { type: 'string', default: '4' },
+    rounds: { type: 'string', default: '3' },
     seconds: { type: 'string', default: '2' },
     workers: { type: 'string', default: '2' },
     connections: { type: 'string', default: '32' },
