@@ -135,9 +135,9 @@ function cancel(request: Request, reason: unknown, outcome: ContentionEvent['out
     pump(queue, true)
     if (request.queue === undefined) return
   }
-  const wasHead = request === queue.head
+  // First, so that the next in line takes its place before those that its leaving wakes can run.
+  if (request === queue.head) pumpSoon(queue)
   fail(request, reason, outcome)
-  if (wasHead) pumpSoon(queue)
 }
 
 /** The last try before a timeout, which a death that nobody has noticed does not spoil. */
