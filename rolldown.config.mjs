@@ -1,24 +1,10 @@
-// Joins what `require('shmsync')` loads into one file, which halves the time that it takes, and does
-// the same for the command. The pprof encoder stays as tsc made it, to be loaded when it is needed.
-const output = { format: 'cjs', strict: true, comments: false }
+// Joins the library into one file and the command into another, which halves the time that they
+// take to load. The pprof encoder stays as tsc made it, to be loaded when it is needed.
+const entries = { 'dist/index.js': 'lib/index.ts', 'dist/cli.js': 'lib/cli/main.ts' }
 
-export default [
-  {
-    input: 'lib/index.ts',
-    platform: 'node',
-    external: ['node-gyp-build', './pprof'],
-    output: { ...output, file: 'dist/index.js' },
-  },
-  {
-    input: 'lib/cli/main.ts',
-    platform: 'node',
-    external: ['node-gyp-build', '../../package.json'],
-    makeAbsoluteExternalsRelative: false,
-    output: {
-      ...output,
-      file: 'dist/cli/main.js',
-      // The library finds its binary from dist/, which is one folder up.
-      intro: "__dirname = require('node:path').dirname(__dirname)",
-    },
-  },
-]
+export default Object.entries(entries).map(([file, input]) => ({
+  input,
+  platform: 'node',
+  external: ['node-gyp-build', './pprof'],
+  output: { file, format: 'cjs', strict: true, comments: false },
+}))

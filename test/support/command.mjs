@@ -4,7 +4,7 @@ import { afterTest } from './cleanup.mjs'
 import { execPath, packageRoot } from './platform.mjs'
 import { track } from './wait.mjs'
 
-export const commandPath = join(packageRoot, 'dist/cli/main.js')
+export const commandPath = join(packageRoot, 'dist/cli.js')
 
 /**
  * Starts the `shmsync` command. The promise is of its `{ status, signal, stdout, stderr }`. Until
