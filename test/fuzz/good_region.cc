@@ -1,0 +1,86 @@
+#include "good_region.h"
+
+#include <filesystem>
+#include <fstream>
+
+#include "../../native/core/channel.h"
+#include "../../native/core/cond.h"
+#include "../../native/core/directory.h"
+#include "../../native/core/region.h"
+#include "../../native/core/rw_mutex.h"
+#include "../../native/core/semaphore.h"
+#include "../../native/core/shared_value.h"
+#include "../../native/core/wait_group.h"
+#include "../native/driver.h"
+
+namespace shmsync::test {
+
+std::string readFile(const std::string& path) {
+  std::string bytes(std::filesystem::file_size(path), 0);
+  std::ifstream(path, std::ios::binary).read(bytes.data(), bytes.size());
+  return bytes;
+}
+
+std::string makeGoodRegion(const std::string& path) {
+  const auto region = std::make_shared<Region>(RegionOptions{.path = path});
+  region->header().nonce.store(1);  // so that keys fall into the same buckets in every run
+  const auto make = [&](const char* name, Shape shape) {
+    return findOrMakeObject(*region, name, shape).ref;
+  };
+  const auto holder = std::make_shared<Thread>(region, 1);
+  const auto waiter = std::make_shared<Thread>(region, 2);
+  const Caller blocking{*waiter, Mode::kUntimed, 0}, async{*waiter, Mode::kAsync, 0};
+  const auto lease = [](Thread& thread, Ref ref, Lane lane) {
+    return Lease::open(thread, keyOf(ref, lane));
+  };
+  uint64_t words[] = {8 << 2, 42};
+  uint64_t* const message = words;
+
+  make("array", {Kind::kArray, 8, {0, 8}});
+
+  const Ref mutex = make("mutex", {Kind::kMutex, sizeof(MutexCell), {}});
+  lock(*holder, mutex);
+  LockWaitFor<Mutex>(async, mutex, true).start();
+
+  const Ref once = make("once", {Kind::kOnce, 512, {}});
+  const Ref keyed = make("keyed", {Kind::kKeyedMutex, kBlockSize, {}});
+  {
+    Thread gone(region, 3);
+    lock(gone, once);
+    await<KeyWait>(gone, 0, OwnedKey(*region, keyed, u"abandoned"), 0);
+  }
+  const OwnedKey key(*region, keyed, u"held");
+  await<KeyWait>(*holder, 0, key, 0);
+  KeyWait(async, key, 0).start();
+
+  const Ref rw = make("rw", {Kind::kRWMutex, sizeof(MutexCell), {}});
+  await<ReadWait>(*holder, 0, rw, lease(*holder, rw, Lane::kReadHold), false);
+  LockWaitFor<RWMutex>(async, rw, true).start();
+  ReadWait({*waiter, Mode::kAsync, 1}, rw, lease(*waiter, rw, Lane::kReadHold), false).start();
+
+  const Ref group = make("group", {Kind::kWaitGroup, kBlockSize, {}});
+  WaitGroup(*holder, group).startTask({*holder, lease(*holder, group, Lane::kTask)});
+  GroupWait(async, group, WaitGroup(*waiter, group).drawTicket()).start();
+
+  const Ref cond = make("cond", {Kind::kCond, kBlockSize, {}});
+  CondWait({*holder, Mode::kAsync, 0}, cond, holder, mutex).start();
+  CondWait({*waiter, Mode::kAsync, 1}, cond, waiter, mutex).start();
+  Cond(*holder, cond).signal();
+
+  const Ref pool = make("semaphore", {Kind::kSemaphore, kBlockSize, {3, 0}});
+  await<AcquireWait>(*holder, 0, pool, 3, lease(*holder, pool, Lane::kPermits), 2);
+  AcquireWait(async, pool, 3, lease(*waiter, pool, Lane::kPermits), 2).start();
+
+  const Ref value = make("value", {Kind::kSharedValue, SharedValue::size(8), {8, 0}});
+  await<StoreWait>(*holder, 0, value, 8, 0, message);
+  region->cell<ValueCell>(value).writers[0].tryTake(*holder);
+
+  constexpr ChannelShape kRing = {1, 8};
+  const Ref channel = make("channel", {Kind::kChannel, kRing.size(), {1, 8}});
+  await<SendWait>(*holder, 0, channel, kRing, message);
+  SendWait(blocking, channel, kRing, message).start();
+
+  return readFile(path);
+}
+
+}  // namespace shmsync::test

@@ -1,0 +1,24 @@
+#!/usr/bin/env bash
+# Builds and runs the region fuzzer under AddressSanitizer and UBSan. Needs clang and its runtimes.
+#
+#   test/fuzz/run.sh SECONDS [LIBFUZZER_OPTION...]
+#
+# A failing input is saved in build/fuzz/. To see it again: build/fuzz/fuzzer FILE
+set -euo pipefail
+cd "$(dirname "$0")/../.."
+source test/native/compile.sh
+
+seconds=${1:?usage: $0 SECONDS [LIBFUZZER_OPTION...]}
+shift
+out=build/fuzz
+checks='-fsanitize=address,undefined -fno-sanitize-recover=all'
+
+# Tracing comparisons would slow the walks over empty buckets several times.
+compile $out/core.o "$checks -fsanitize=fuzzer-no-link -fno-sanitize-coverage=trace-cmp" "${CORE[@]}" &
+core=$!
+compile $out/target.o "$checks -O0" test/fuzz/*.cc
+wait $core
+clang++ $checks -fsanitize=fuzzer $out/core.o $out/target.o -o $out/fuzzer
+mkdir -p $out/corpus
+$out/fuzzer $out/corpus -max_total_time="$seconds" -max_len=128 -len_control=20 -timeout=20 \
+  -artifact_prefix=$out/ -print_final_stats=1 "$@"
