@@ -1,0 +1,4 @@
+source .ci/lib.sh
+apt_install spin
+
+bash test/model/check.sh
