@@ -103,7 +103,7 @@ function lockState({ owner, deadOwner }: NativeLock, waiters: Waiter[]): LockSta
 function mutexState(cell: Subject): LockState & { starving: boolean } {
   const lock = wordOf(cell) === 0 ? IDLE : native.inspectLock(cell.home.index, cell.ref)
   const state = lockState(lock, waitersIn(cell, Lane.Lock))
-  return { ...state, starving: lock.starving && state.waiters.length > 0 }
+  return Object.assign(state, { starving: lock.starving && state.waiters.length > 0 })
 }
 
 /** The number by which the core knows a KeyedMutex. Addresses are used again, so not by its own. */
@@ -192,7 +192,7 @@ export function inspectCell<Snapshot extends PrimitiveSnapshot = PrimitiveSnapsh
   keysOf: KeysOf = () => native.inspectKeys(cell.home.index, tableOf(cell)),
 ): Snapshot {
   const kind = cell.kind.name as PrimitiveSnapshot['kind']
-  return { kind, name: nameOf(cell), ...inspectors[kind](cell, keysOf) } as Snapshot
+  return Object.assign({ kind, name: nameOf(cell) }, inspectors[kind](cell, keysOf)) as Snapshot
 }
 
 /** The live threads that hold a primitive, in any way. */
@@ -224,12 +224,20 @@ function inspectObject(home: Home, object: NamedObject, keysOf: KeysOf): Snapsho
   return { kind: 'array', name, type: ARRAY_TYPES[type]!.name, length }
 }
 
+function objectsIn(home: Home): NamedObject[] {
+  const { names, refs, kinds, sizes, firsts, seconds } = native.tabulateObjects(home.index)
+  return names.map((name, i) => ({
+    name,
+    ref: refs[i]!,
+    kind: kinds[i]!,
+    size: sizes[i]!,
+    parameters: [firsts[i]!, seconds[i]!],
+  }))
+}
+
 export function inspectRegion(home: Home): Snapshots.RegionSnapshot {
   const keysOf = keysIn(home)
-  const objects = native
-    .listObjects(home.index)
-    .sort((a, b) => a.ref - b.ref)
-    .map((object) => inspectObject(home, object, keysOf))
+  const objects = objectsIn(home).map((object) => inspectObject(home, object, keysOf))
   return {
     path: home.path,
     users: native.listUsers(home.index),

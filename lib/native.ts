@@ -206,6 +206,10 @@ export interface Native {
   /** An `expectedVersion` of -1 accepts any. */
   storeValue(...args: [...Begin, ref: number, maxBytes: number, expectedVersion: number]): number
 
+  /** What `listObjects` gives, oldest first and by column. */
+  tabulateObjects(
+    home: number,
+  ): { names: string[] } & Record<'refs' | 'kinds' | 'sizes' | 'firsts' | 'seconds', Float64Array>
   /** The first word of a cell. */
   inspectWord(...args: At): number
   inspectLock(...args: At): NativeLock & { starving: boolean }

@@ -1,4 +1,7 @@
 // Reading the state of primitives for people. Nothing here writes to shared memory or waits.
+#include <algorithm>
+
+#include "../core/directory.h"
 #include "../core/wait_group.h"
 #include "define.h"
 
@@ -77,6 +80,30 @@ Napi::Array describeKeys(Napi::Env env, Thread& thread, uint64_t table) {
   return keys;
 }
 
+// The objects in the order of their making, as columns: JavaScript makes objects of them several
+// times faster than Node-API can.
+Napi::Object tabulateObjects(Napi::Env env, Space& space) {
+  std::vector<NamedObject> objects = listObjects(space);
+  std::sort(objects.begin(), objects.end(),
+            [](const NamedObject& a, const NamedObject& b) { return a.ref < b.ref; });
+  Napi::Object table = Napi::Object::New(env);
+  const auto addColumn = [&](const char* title, auto valueOf) {
+    Napi::Float64Array column = Napi::Float64Array::New(env, objects.size());
+    for (size_t i = 0; i < objects.size(); i++)
+      column[i] = static_cast<double>(valueOf(objects[i]));
+    table.Set(title, column);
+  };
+  addColumn("refs", [](const NamedObject& object) { return object.ref; });
+  addColumn("kinds", [](const NamedObject& object) { return uint32_t(object.shape.kind); });
+  addColumn("sizes", [](const NamedObject& object) { return object.shape.size; });
+  addColumn("firsts", [](const NamedObject& object) { return object.shape.parameters[0]; });
+  addColumn("seconds", [](const NamedObject& object) { return object.shape.parameters[1]; });
+  Napi::Array names = Napi::Array::New(env, objects.size());
+  for (uint32_t i = 0; i < objects.size(); i++) names.Set(i, objects[i].name);
+  table.Set("names", names);
+  return table;
+}
+
 Napi::Object describeEdge(Napi::Env env, Space& space, const Entry& wait) {
   Napi::Object edge = describe(env, space.identify(wait.owner()));
   edge.Set("ref", refOf(wait.key));
@@ -92,6 +119,9 @@ Napi::Object describeEdge(Napi::Env env, Space& space, const Entry& wait) {
 }  // namespace
 
 void defineInspection(Exports& exports) {
+  exports.define("tabulateObjects", [](Environment& e, Thread& thread) {
+    return tabulateObjects(e.env(), thread.space());
+  });
   exports.define("inspectWord", [](Environment&, Thread& thread, Ref ref) {
     return static_cast<int32_t>(thread.space().cell<CellHead>(ref).word.load());
   });
