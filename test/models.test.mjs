@@ -17,6 +17,11 @@ class RWMutexModel {
   static requests = fc.constantFrom('read', 'write')
   static calls = callOf(['tryLock', 'unlock', 'tryRLock', 'runlock'])
   static hasTwoLines = true
+  static examples = [
+    [{ wait: 'read' }, { wait: 'write' }, { wait: 'read', timeout: 0 }],
+    [...['read', 'write', 'read', 'write', 'read'].map((wait) => ({ wait })), { abort: 0 }],
+    [...['read', 'write', 'write', 'read'].map((wait) => ({ wait })), { abort: 0 }],
+  ]
   writer = null
   reads = { self: 0, peer: 0, guard: 0 }
 

@@ -6,6 +6,8 @@
 //   static make(place)    a new primitive, from place(its Region method, its class, ...args)
 //   static requests       an arbitrary of what a wait may ask for
 //   static calls          optional: an arbitrary of [method, ...args]
+//   static examples       optional: lists of steps that are always played
+//   static hasTwoLines    optional: its waiters can overtake each other when one is skipped
 //   start(it, request, options)   begins a wait on the real primitive
 //   mayGo(wait, ahead)    whether it can end now, given the waits that are older
 //   go(wait)              ends it in the model, and gives its result
@@ -148,5 +150,6 @@ export async function checkModel(Model, home, numRuns) {
       for (const wait of game.waits) wait.controller.abort()
     }
   })
-  await fc.assert(property, { seed: 20_270_102, numRuns, maxSkipsPerRun: 1 })
+  const examples = (Model.examples ?? []).map((steps) => [steps])
+  await fc.assert(property, { seed: 20_270_102, examples, numRuns, maxSkipsPerRun: 1 })
 }
