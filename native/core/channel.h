@@ -41,6 +41,7 @@ class Channel {
   bool isClosed() const { return cell_.tail.load() & kClosed; }
   uint64_t length() const;
   void dispatch();
+  void repair() { cell_.sender.repair(senders_.thread().space()); }
 
  private:
   friend class SendWait;
@@ -54,40 +55,37 @@ class Channel {
   const Line receivers_;
 };
 
-// Both read `buffer` at each attempt, since an async caller's may move. Both may end as kClosed.
-class SendWait final : public Wait {
- public:
-  SendWait(const Caller& caller, Ref ref, ChannelShape shape, uint64_t* const& buffer)
-      : Wait(caller, keyOf(ref, Lane::kSend)),
-        channel_(caller.thread, ref, shape),
-        buffer_(buffer) {}
+// Reads `buffer` at each attempt, since an async caller's may move. May end as kClosed.
+class ChannelWait : public Wait {
+ protected:
+  ChannelWait(const Caller& caller, Ref ref, Lane lane, ChannelShape shape, uint64_t* const& buffer)
+      : Wait(caller, keyOf(ref, lane)), channel_(caller.thread, ref, shape), buffer_(buffer) {}
 
- private:
-  Status attempt() override;
-  void dispatch() override { channel_.dispatch(); }
-  bool spinsBeforeSleep() override { return false; }
-  void repair() override { channel_.cell_.sender.repair(thread().space()); }
-  bool takeLatch();
+  void dispatch() final { channel_.dispatch(); }
+  void repair() final { channel_.repair(); }
+  bool spinsBeforeSleep() final { return false; }  // it has spun before publishing
 
   Channel channel_;
   uint64_t* const& buffer_;
 };
 
-class ReceiveWait final : public Wait {
+class SendWait final : public ChannelWait {
  public:
-  ReceiveWait(const Caller& caller, Ref ref, ChannelShape shape, uint64_t* const& buffer)
-      : Wait(caller, keyOf(ref, Lane::kReceive)),
-        channel_(caller.thread, ref, shape),
-        buffer_(buffer) {}
+  SendWait(const Caller& caller, Ref ref, ChannelShape shape, uint64_t* const& buffer)
+      : ChannelWait(caller, ref, Lane::kSend, shape, buffer) {}
 
  private:
   Status attempt() override;
-  void dispatch() override { channel_.dispatch(); }
-  bool spinsBeforeSleep() override { return false; }
-  void repair() override {}
+  bool takeLatch();
+};
 
-  Channel channel_;
-  uint64_t* const& buffer_;
+class ReceiveWait final : public ChannelWait {
+ public:
+  ReceiveWait(const Caller& caller, Ref ref, ChannelShape shape, uint64_t* const& buffer)
+      : ChannelWait(caller, ref, Lane::kReceive, shape, buffer) {}
+
+ private:
+  Status attempt() override;
 };
 
 }  // namespace shmsync

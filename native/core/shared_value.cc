@@ -15,6 +15,8 @@ Shared<uint64_t>* SharedValue::bufferAt(uint64_t index) const {
 uint64_t SharedValue::load(uint64_t* buffer) const {
   for (;;) {
     const uint64_t before = current();
+    // Nobody can have made so many stores, and JavaScript could not count them exactly.
+    if (before >> 53) throw Error(fault::kDamaged, "a value in it is corrupt");
     message::read(buffer, bufferAt(bufferOf(before)), maxBytes_);
     if (current() == before) return before;
   }
