@@ -28,7 +28,7 @@ function* scenariosFor(kind, rival, parts) {
 
   /** Afterwards the lock must be free at the first try, and only a dead holder may abandon it. */
   async function conclude(t, { deaths = 0, wasOnlyWaiting = false } = {}) {
-    await t.finish({ mayHoldUp })
+    await t.finish({ mayHoldUp, rival })
     for (const each of [kind, rival]) {
       assert.notEqual(await t.a.call('pass', each, { timeout: 0 }), GAVE_UP, 'it is not free')
     }
@@ -103,6 +103,30 @@ function* scenariosFor(kind, rival, parts) {
       await t.act('pass', kind, how)
       await queueOthers(t, how)
       await conclude(t, { deaths: 1 })
+    })
+  }
+
+  if (kind === 'mutex') {
+    yield scenario('waiting in a used record, with a second caller behind', async (t) => {
+      await t.a.call('hold', rival)
+      await t.victim.call('pass', kind, { timeout: 1 })
+      await t.arm()
+      for (const _ of [1, 2]) t.begin(t.victim, 'pass', kind, ASYNC)
+      await t.until(() => t.hit || t.snapshots()[0].waiters[0]?.queued > 0)
+      await queueOthers(t, BLOCKING)
+      await t.a.call('release')
+      await conclude(t)
+    })
+  }
+
+  if (kind === 'read') {
+    yield scenario('reading again past a waiting writer', async (t) => {
+      await t.victim.call('hold', kind)
+      await t.queue(t.b, 'pass', rival, BLOCKING)
+      await t.arm()
+      await t.act('pass', kind, BLOCKING)
+      await t.act('release')
+      await conclude(t, { wasOnlyWaiting: true })
     })
   }
 

@@ -101,6 +101,27 @@ export const regionScenarios = [
     },
   },
 
+  ...Object.entries({
+    'a message': ['send', 1, BLOCKING],
+    'a value': ['increment'],
+    'a claim on a key': ['pass', 'key', BLOCKING],
+    'a record': ['receive', { timeout: 1 }],
+  }).map(([what, call]) => ({
+    name: `slot: claiming that of a thread that died as it began ${what}`,
+    async play(t) {
+      await t.open(['channel', 'keyed'], [t.a])
+      const dead = await t.doomed()
+      await dead.call(...call) // so that the next call has nothing to allocate
+      await t.stopAtFirstWrite(dead, ...call)
+      await t.kill(dead)
+      await t.arm()
+      await t.act('open', t.path)
+      await t.b.call('open', t.path)
+      t.begin(t.b, ...call)
+      await t.finish()
+    },
+  })),
+
   {
     name: 'slot: freeing it, with leases and a wait',
     async play(t) {

@@ -15,7 +15,7 @@ async function queueTakers(t, how) {
 /** No token may be left while a live waiter sleeps. Only then do the rest get theirs. */
 async function concludeCond(t, takers) {
   await t.until(() => t.world.count('tokens') === 0 || takers.every(({ isDone }) => isDone))
-  await t.a.call('giveTokens', takers.length, 'broadcast')
+  await t.a.call('giveTokens', takers.length + 1, 'broadcast')
   await t.others()
   await t.a.call('pass', 'condLock', BLOCKING)
   if (!t.isKilled) assert.equal(t.world.count('recoveries'), 0)
@@ -24,9 +24,11 @@ async function concludeCond(t, takers) {
 async function signalVictim(t, takers, ...victimsCall) {
   const giving = t.begin(t.a, 'giveTokens', 1, 'signal')
   if (victimsCall.length > 0) await t.act(...victimsCall)
-  await t.outlast({ isDone: () => giving.isDone })
-  await giving.promise
-  await concludeCond(t, takers)
+  // A victim that was stopped may have lost its place, and then needs a token of the second lot.
+  let concluding
+  const conclude = () => (concluding ??= giving.promise.then(() => concludeCond(t, takers)))
+  await t.outlast({ isDone: () => giving.isDone, afterStop: conclude })
+  await conclude()
 }
 
 /** Waits until the victim is on the Cond itself, since a waiter for its lock may be overtaken. */
@@ -73,6 +75,19 @@ function* condScenarios() {
       })
     }
   }
+
+  yield cond('a second waiter in one thread, and a signal for the first', async (t) => {
+    await queueVictim(t, ASYNC)
+    await t.arm()
+    t.begin(t.victim, 'takeToken', ASYNC)
+    await t.until(() => t.hit || t.snapshots()[0].waiters[0].queued > 0)
+    const taker = await t.queue(t.b, 'takeToken', BLOCKING)
+    const giving = t.begin(t.a, 'giveTokens', 1, 'signal')
+    await t.until(() => t.hit || (giving.isDone && t.world.count('tokens') === 0))
+    t.begin(t.a, 'giveTokens', 2, 'signal')
+    await t.finish({ mayHoldUp: true })
+    await concludeCond(t, [taker])
+  })
 
   yield cond('aborting as it is signalled', async (t) => {
     await queueVictim(t, ABORTABLE)

@@ -142,19 +142,23 @@ export class Trial {
   /** Begins a call, and waits until it is waiting or over. */
   async queue(peer, ...call) {
     const begun = this.begin(peer, ...call)
-    const isWaiting = () =>
-      this.snapshots().some(({ waiters }) => waiters.some(({ pid }) => pid === peer.pid))
     // Behind a victim's half-made step, a waiter may be one that inspect() cannot place.
     let looksLeft = peer === this.victim ? 0 : PATROL_MS
-    await this.until(() => begun.isDone || isWaiting() || (this.hit && looksLeft-- === 0))
+    await this.until(() => begun.isDone || this.#isWaiting(peer) || (this.hit && looksLeft-- === 0))
     return begun
   }
 
   /**
    * Lets the victim end its calls, or die. If it is stopped, the others must first get to `isDone`
-   * without it, unless it holds something or `mayHoldUp` says that this step is allowed to.
+   * without it, unless it holds something or `mayHoldUp` says that this step is allowed to. It then wakes to
+   * find the hold `rival` taken, so that acting on what it saw before would make two holders.
    */
-  async outlast({ isDone = () => this.#othersAreDone(), mayHoldUp = false } = {}) {
+  async outlast({
+    isDone = () => this.#othersAreDone(),
+    mayHoldUp = false,
+    rival,
+    afterStop,
+  } = {}) {
     const victimsCalls = Promise.all(this.#victimCalls.map(({ promise }) => promise))
     const disarmed = victimsCalls.then(() => this.victim.call('arm', null, []))
     await Promise.race([disarmed, this.#whenHit])
@@ -166,7 +170,8 @@ export class Trial {
           .some(({ pid }) => pid === this.victim.pid)
       await this.until(() => isDone() || mayHoldUp || isHolder())
       if (!isDone()) await sleep(PATROL_MS)
-      await this.victim.resume()
+      await (rival && isDone() ? this.#resumeAgainst(rival) : this.victim.resume())
+      await afterStop?.()
     }
     await disarmed
   }
@@ -179,6 +184,20 @@ export class Trial {
 
   async others() {
     await Promise.all(this.#otherCalls.map(({ promise }) => promise))
+  }
+
+  async #resumeAgainst(rival) {
+    const holding = await this.queue(this.a, 'hold', rival)
+    await this.victim.resume()
+    await holding.promise
+    await this.until(
+      () => this.#isWaiting(this.victim) || this.#victimCalls.every(({ isDone }) => isDone),
+    )
+    await this.a.call('release')
+  }
+
+  #isWaiting(peer) {
+    return this.snapshots().some(({ waiters }) => waiters.some(({ pid }) => pid === peer.pid))
   }
 
   #othersAreDone() {

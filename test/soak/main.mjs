@@ -106,7 +106,7 @@ async function harass(seat, random, until) {
       (isWorker && counts.terminations * KILLS_PER_TERMINATION > counts.kills)
     )
       continue
-    if (isWorker || !random.oneIn(20)) await replace(seat, random)
+    if (isWorker || !random.oneIn(10)) await replace(seat, random)
     else await stop(random.oneIn(4) ? random.pick([STEWARD, VETERAN]) : seat, random)
   }
 }
