@@ -152,6 +152,11 @@ describe('a damaged region', () => {
       use: (region) => region.value('value', { maxBytes: 64 }).load(),
     },
     {
+      what: 'a value with an impossible number of stores',
+      edit: (bytes) => bytes.writeUInt32LE(FAR, objectIn(bytes, 'value').body + 12),
+      use: (region) => region.value('value', { maxBytes: 64 }).load(),
+    },
+    {
       what: 'a channel with more messages than places',
       edit: (bytes) => bytes.writeUInt32LE(99, objectIn(bytes, 'channel').body + 8),
       use: (region) => region.channel('channel', { capacity: 3, maxBytes: 20 }).receive(),
