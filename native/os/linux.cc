@@ -36,6 +36,15 @@ Nanos now() {
   return time.tv_sec * kSecond + time.tv_nsec;
 }
 
+// Not std::random_device, which in libc++ needs a free descriptor. glibc 2.17 has no wrapper.
+uint64_t randomBits() {
+  uint64_t bits;
+  if (uninterrupted([&] { return syscall(SYS_getrandom, &bits, sizeof bits, 0); }) < 0) {
+    fail("get random bytes");
+  }
+  return bits;
+}
+
 struct Futexes::State {
   int flags;
 };

@@ -63,6 +63,8 @@ class TurnToGrow {
 // The clock that the waits below run on. CLOCK_MONOTONIC counts only whole microseconds here.
 Nanos now() { return static_cast<Nanos>(clock_gettime_nsec_np(CLOCK_UPTIME_RAW)); }
 
+uint64_t randomBits() { return uint64_t{arc4random()} << 32 | arc4random(); }
+
 struct Futexes::State {
   uint32_t flags;
   uint32_t operation;

@@ -5,7 +5,6 @@
 #include <sched.h>
 #include <sys/mman.h>
 
-#include <random>
 #include <system_error>
 
 #include "../core/error.h"
@@ -21,11 +20,6 @@ void fail(const char* action, int error) {
 uint32_t processId() { return static_cast<uint32_t>(getpid()); }
 uint32_t userId() { return geteuid(); }
 void yieldCpu() { sched_yield(); }
-
-uint64_t randomBits() {
-  std::random_device source;
-  return uint64_t{source()} << 32 | source();
-}
 
 // Not this thread's affinity: a pinned waiter still gains from spinning on a holder pinned
 // elsewhere.
