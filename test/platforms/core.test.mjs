@@ -17,6 +17,13 @@ test.runIf(hostNode)('the emulated test and its peer are of different architectu
   expect([process.arch, await mixed.start().run(() => process.arch)]).toEqual(['arm64', 'x64'])
 })
 
+/** A peer that has loaded the package, which takes an emulator a long time. */
+async function started(home) {
+  const peer = home.start()
+  await peer.run(({ Mutex }) => Mutex.name)
+  return peer
+}
+
 describe.for(hostNode ? [...homes, mixed] : homes)('between $name', (home) => {
   const newMutex = () =>
     home.make(
@@ -42,9 +49,10 @@ describe.for(hostNode ? [...homes, mixed] : homes)('between $name', (home) => {
     }
     const handles = [mutex.handle, count.handle]
     mutex.lock()
-    const peers = ['withLock', 'withLockAsync'].map((method) =>
-      home.start().run(contend, handles, method, ROUNDS),
-    )
+    const peers = []
+    for (const method of ['withLock', 'withLockAsync']) {
+      peers.push((await started(home)).run(contend, handles, method, ROUNDS))
+    }
     await untilWaiting(mutex, 2)
     mutex.unlock()
     await Promise.all([contend({ Mutex, SharedValue }, handles, 'withLock', ROUNDS), ...peers])
@@ -70,10 +78,10 @@ describe.for(hostNode ? [...homes, mixed] : homes)('between $name', (home) => {
     const mutex = newMutex()
     const enter = ({ Mutex }, handle) => Mutex.from(handle).withLock(() => 'inside')
     mutex.lock()
-    const doomed = home.start()
+    const doomed = await started(home)
     void doomed.run(enter, mutex.handle)
     await untilWaiting(mutex, 1)
-    const turn = home.start().run(enter, mutex.handle)
+    const turn = (await started(home)).run(enter, mutex.handle)
     await untilWaiting(mutex, 2)
     await doomed.kill()
     mutex.unlock()
