@@ -40,10 +40,14 @@ export function attempt<Result>(request: Request<Result>): Result | undefined {
   return status === Status.TimedOut ? undefined : request.complete(status)
 }
 
-// The core comes back now and then, because a worker is terminated only in JavaScript: on entering
-// a function, which is why this is one.
+const idleWord = new Int32Array(new SharedArrayBuffer(4))
+
+// The core comes back now and then, because a worker is terminated only where V8 looks for
+// interrupts. An optimized loop may not look for thousands of turns, but Atomics.wait always does.
 function sleepSlice(wait: number, deadline: number): Status {
-  return native.sleep(wait, deadline)
+  const status = native.sleep(wait, deadline)
+  if (status === Status.Pending) Atomics.wait(idleWord, 0, 0, 0)
+  return status
 }
 
 export function sleepOn<Result>(request: Request<Result>, wait: number, timeout: number): Result {
