@@ -115,13 +115,14 @@ export function snapshot(payload: Payload): Payload {
 }
 
 /** The message that the core has just copied out. */
-export function unstage(owner: Primitive, maxBytes: number): unknown {
+export function unstage(owner: Primitive, maxBytes: number, mustBeJson = false): unknown {
   const scratch = thread.scratch!
   const header = scratch.header[0]!
   const length = header >>> FORMAT_BITS
   const format: Format = header & ((1 << FORMAT_BITS) - 1)
   try {
     if (length > maxBytes) throw new RangeError('it is too long')
+    if (mustBeJson && format !== Format.Json) throw new TypeError('it is not JSON')
     if (format === Format.Json) return JSON.parse(scratch.text.toString('utf8', 0, length))
   } catch {
     throw regionError('DAMAGED', owner.cell.home.path, `the content of ${owner.label} is corrupt`)

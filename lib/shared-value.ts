@@ -153,7 +153,7 @@ export class SharedValue<T = unknown> extends Primitive {
     const [maxBytes] = cell.parameters
     scratchFor(maxBytes)
     const current = native.loadValue(cell.home.index, cell.ref, maxBytes)
-    this.#value = deepFreeze(unstage(this, maxBytes) as T)
+    this.#value = deepFreeze(unstage(this, maxBytes, true) as T)
     this.#current = current
     this.#check = current | 0
   }

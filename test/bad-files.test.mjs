@@ -157,6 +157,11 @@ describe('a damaged region', () => {
       use: (region) => region.value('value', { maxBytes: 64 }).load(),
     },
     {
+      what: 'a value that is marked as bytes',
+      edit: (bytes) => (bytes[bytes.indexOf('{"list"') - 8] |= 1),
+      use: (region) => region.value('value', { maxBytes: 64 }).load(),
+    },
+    {
       what: 'a channel with more messages than places',
       edit: (bytes) => bytes.writeUInt32LE(99, objectIn(bytes, 'channel').body + 8),
       use: (region) => region.channel('channel', { capacity: 3, maxBytes: 20 }).receive(),

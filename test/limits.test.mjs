@@ -21,8 +21,8 @@ function expectPastLimit(action, limit) {
   expect(error.message).toContain(String(limit))
 }
 
-test('an empty region takes 384 KiB', () => {
-  expect(statSync(tempRegion().path).size).toBe(384 * 1024)
+test('an empty region takes 448 KiB', () => {
+  expect(statSync(tempRegion().path).size).toBe(448 * 1024)
 })
 
 test("a region's name has 200 characters", () => {

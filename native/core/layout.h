@@ -128,7 +128,7 @@ struct Signature {
 };
 constexpr Signature kSignature = {"\x89shmsync\r\n\x1a", 1};
 
-constexpr uint32_t kRecordBuckets = 4096;
+constexpr uint32_t kRecordBuckets = 16384;
 constexpr uint32_t kNameBuckets = 16384;
 constexpr uint32_t kClaimLevels[] = {256, 4096, 32768};
 constexpr uint32_t kClaimBuckets = kClaimLevels[0] + kClaimLevels[1] + kClaimLevels[2];
@@ -151,6 +151,6 @@ struct CellHead {
 };
 
 static_assert(sizeof(Slot) == 64 && sizeof(Record) == 64 && sizeof(NameEntry) == 40);
-static_assert(offsetof(Header, slots) == 64 && sizeof(Header) == 361'536);
+static_assert(offsetof(Header, slots) == 64 && sizeof(Header) == 410'688);
 
 }  // namespace shmsync

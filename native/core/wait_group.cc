@@ -37,6 +37,8 @@ uint64_t WaitGroup::drawTicket() {
   if (cell_.word.load() == 0 && cell_.released.load() == cell_.tickets.load() && isEmpty())
     return 0;
   const uint64_t ticket = cell_.tickets.add(1) + 1;
+  // Nobody can have waited so often, and JavaScript could not hold the ticket exactly.
+  if (ticket >> 53) throw Error(fault::kDamaged, "a wait group in it is corrupt");
   settle();
   return ticket;
 }

@@ -9,9 +9,9 @@ export const offsets = {
   top: 24,
   slots: 64,
   records: 131_136,
-  names: 147_520,
-  claims: 213_056,
-  heap: 361_536,
+  names: 196_672,
+  claims: 262_208,
+  heap: 410_688,
 }
 
 export function sampleBytes() {
