@@ -72,7 +72,11 @@ class Peer extends EventEmitter {
   }
 
   signal(name) {
-    if (!this.isGone) process.kill(this.pid, name)
+    try {
+      if (!this.isGone) process.kill(this.pid, name)
+    } catch (error) {
+      if (error.code !== 'ESRCH') throw error // it has died, and its socket is about to say so
+    }
   }
 
   /** Waits for a stop that is on its way, which would otherwise outlast the SIGCONT. */
