@@ -80,7 +80,7 @@ function* condScenarios() {
     await queueVictim(t, ASYNC)
     await t.arm()
     t.begin(t.victim, 'takeToken', ASYNC)
-    await t.until(() => t.hit || t.snapshots()[0].waiters[0].queued > 0)
+    await t.until(() => t.hit || t.snapshots()[0].waiters[0]?.queued > 0)
     const taker = await t.queue(t.b, 'takeToken', BLOCKING)
     const giving = t.begin(t.a, 'giveTokens', 1, 'signal')
     await t.until(() => t.hit || (giving.isDone && t.world.count('tokens') === 0))
