@@ -7,8 +7,11 @@ const KINDS = ['mutex', 'write', 'key', 'permits', 'once']
 const PARTS = ['first', 'rw', 'keyed', 'semaphore', 'once 0', 'tasks', 'cond', 'condLock']
 const LARGE = 100_000
 
-/** These scenarios keep the driver out of the region, so it goes by where the victim stopped. */
-const isLockedByVictim = ({ hit }) => /^(inside|word-lock)/.test(hit.point)
+/**
+ * These scenarios keep the driver out of the region, so it goes by where the victim stopped: inside
+ * the lock, or in its fast path, which makes the only writes from JavaScript here.
+ */
+const isLockedByVictim = ({ hit }) => /^(inside|index\.js)/.test(hit.point)
 
 /** Each opener adds one to a number in the region, so two regions would give some number twice. */
 async function countTogether(t, others, options) {
