@@ -4,7 +4,9 @@ namespace shmsync {
 namespace {
 
 constexpr int kSpinRounds = 4;
-constexpr int kPausesPerRound = 30;
+// Twice Go's, because a section in JavaScript is slower, and the holder should get a run of them
+// in.
+constexpr int kPausesPerRound = 60;
 // A waiter this old is overdue, whenever it arrived.
 constexpr Nanos kLongestGrace = 20 * kMillisecond;
 
@@ -40,10 +42,10 @@ Release Mutex::unlock(bool guarded) {
 uint32_t Mutex::modeFor(const Place& waiter, uint32_t state) {
   const Nanos now = os::now();
   const Nanos waited = waiter.age(now);
-  const Nanos modeAge = elapsed(cell_.modeChangedAt.load(), now);
-  const bool isEntitled = isStarving(state) ? waited >= modeAge : modeAge > kStarvationTime;
+  const Nanos lull = elapsed(cell_.countFrom.load(), now);
+  const bool isEntitled = isStarving(state) ? waited >= lull : lull > kStarvationTime;
   const bool isOverdue = waited > (isEntitled ? kStarvationTime : kLongestGrace);
-  if (isOverdue != isStarving(state)) cell_.modeChangedAt.store(now);
+  if (isOverdue != isStarving(state)) cell_.countFrom.store(now);
   return isOverdue ? kStarving : 0;
 }
 
@@ -136,6 +138,7 @@ bool LockWait::take(uint32_t state) {
   uint32_t next = state;
   if (ownsWokenFlag_) next &= ~Mutex::kWoken;
   if (isStarving(state) && !mutex().modeFor(place(), state)) next &= ~Mutex::kStarving;
+  if (isPublished() && !isStarving(state)) mutex().cell_.countFrom.store(os::now());
   return mutex().take(state, next, hold_);
 }
 

@@ -6,9 +6,9 @@
 // spin nor barge. It goes back to normal when a taker is the last waiter, or has waited less.
 //
 // Threads wake far more slowly than goroutines, so with enough contenders a round of hand-offs
-// alone takes over 1 ms, and Go's rule would keep the mutex starving for good, at a hundredth of
-// its speed. So a waiter that arrives during such a round counts its millisecond from the round's
-// end.
+// alone takes over 1 ms, and that rule would keep the mutex starving for good, at a hundredth of
+// its speed. So the millisecond counts from when the queue last moved in normal mode, or from the
+// end of the last such round, if that is later than the waiter's arrival.
 #pragma once
 
 #include "wait.h"
@@ -19,7 +19,7 @@ struct MutexCell : CellHead {
   Shared<Identity> deadOwner;  // meaningful while kAbandoned is set
   Shared<uint32_t> deaths;     // how often it has been abandoned, for Cond
   uint32_t unused;
-  Shared<Nanos> modeChangedAt;  // a hint, which decides fairness and never exclusion
+  Shared<Nanos> countFrom;  // the last change of mode or move of the queue; only for fairness
 };
 static_assert(sizeof(MutexCell) == 32);
 
