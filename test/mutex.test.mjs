@@ -135,6 +135,7 @@ describe('the two modes', () => {
         state.guard = await (way === 'async' ? mutex.lockAsync() : mutex.guard())
       }, row.way)
       await untilWaiting(subject)
+      await until(() => mutex.inspect().starving)
       do {
         Atomics.wait(pause, 0, 0, 0.3)
         refused = mutex.inspect().starving

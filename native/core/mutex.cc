@@ -99,6 +99,13 @@ void Mutex::repair() {
   if (isLocked(state) && !thread_.space().isAlive(ownerOf(state))) abandonIfHeldBy(ownerOf(state));
 }
 
+void Mutex::noteOverdueWaiter() {
+  const uint32_t state = cell_.word.load();
+  if (!isLocked(state) || isStarving(state)) return;
+  const std::optional<Entry> first = waiters_.front();
+  if (first && modeFor(*first, state)) cell_.word.cas(state, state | kStarving);
+}
+
 void Mutex::abandonIfHeldBy(ThreadId dead) {
   while (isHeldBy(cell_.word.load(), dead)) {
     // Read before the word is checked again, so that a slow thread cannot overwrite a later death.

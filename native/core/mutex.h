@@ -63,6 +63,8 @@ class Mutex {
   virtual void dispatch();
   virtual void repair();
   void abandonIfHeldBy(ThreadId dead);
+  // Shows now, for inspection, the change of mode that the next unlock would make.
+  void noteOverdueWaiter();
 
   MutexCell& cell() const { return cell_; }
   Thread& thread() const { return thread_; }
@@ -104,7 +106,10 @@ class LockWait : public Wait {
   virtual Mutex& mutex() = 0;
   Status attempt() override;
   void dispatch() override { mutex().dispatch(); }
-  void repair() override { mutex().repair(); }
+  void repair() override {
+    mutex().repair();
+    if (isPublished()) mutex().noteOverdueWaiter();
+  }
   ThreadId holder() override { return Mutex::ownerOf(mutex().cell_.word.load()); }
   bool spinsBeforeSleep() override;
 
