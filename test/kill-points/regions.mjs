@@ -17,6 +17,11 @@ const isLockedByVictim = ({ hit }) => /^(inside|index\.js)/.test(hit.point)
 async function countTogether(t, others, options) {
   await t.arm()
   const own = await t.act('countIn', t.path, options)
+  if (t.isKilled && isLockedByVictim(t)) {
+    // With its one user dead, a reset would rightly discard the torn data, which must be reported.
+    await t.victim.gone()
+    await t.a.call('open', t.path)
+  }
   const counts = others.map((peer) => t.begin(peer, 'countIn', t.path, options))
   await t.finish({ isDone: () => counts.every(({ isDone }) => isDone) || isLockedByVictim(t) })
   const numbers = [own, ...counts].filter(({ isDone }) => isDone).map(({ result }) => result)
