@@ -12,19 +12,18 @@ import type { Mode, Status } from './native'
 import { recoverOf, rejecting } from './options'
 import type { AsyncLockOptions, LockOptions, Recover, RecoverOptions } from './options'
 import { Primitive } from './primitive'
-import { Request } from './request'
+import { HoldRequest } from './request'
+import type { Request } from './request'
 import type { KeyedMutexSnapshot, ThreadInfo } from './snapshots'
 import { quote, show } from './text'
 import { layout, native } from './thread'
 import { notHeld, selfDeadlock } from './word-lock'
 
-class KeyRequest extends Request<Status, KeyLock> {
-  readonly guarded: boolean
+class KeyRequest extends HoldRequest<KeyLock> {
   readonly disposable: boolean
 
   constructor(owner: KeyLock, guarded: boolean, disposable: boolean) {
-    super(owner, owner.text)
-    this.guarded = guarded
+    super(owner, owner.text, guarded)
     this.disposable = disposable
   }
 

@@ -11,9 +11,7 @@ export interface Lease {
   readonly link: number
   readonly words: Int32Array
   held: number
-  /** Of permits: how many belong to guards and callbacks. */
-  guarded: number
-  /** Of read holds: how many runlock() may release, counting any that a Cond has suspended. */
+  /** How many no guard or callback owns, counting read holds that a Cond has suspended. */
   bare: number
   /** How far `held` may rise without the core. */
   quota: number
@@ -52,7 +50,6 @@ export function leaseOf(cell: Cell, lane: Lane): Lease {
     link,
     words: wordsAt(home, link * layout.blockSize),
     held: 0,
-    guarded: 0,
     bare: 0,
     quota: 0,
   })
@@ -60,15 +57,14 @@ export function leaseOf(cell: Cell, lane: Lane): Lease {
 
 /** Changes the count, unless the lease has been revoked or does not stretch that far. */
 export function adjust(lease: Lease, delta: number): boolean {
-  const { held } = lease
-  const next = (held + delta) | 0
+  const held = (lease.held + delta) | 0
+  const word = lease.held << SHIFT
   if (
-    next > lease.quota ||
-    Atomics.compareExchange(lease.words, WORD, held << SHIFT, next << SHIFT) !== held << SHIFT
-  ) {
+    held > lease.quota ||
+    Atomics.compareExchange(lease.words, WORD, word, held << SHIFT) !== word
+  )
     return false
-  }
-  lease.held = next
+  lease.held = held
   return true
 }
 

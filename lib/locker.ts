@@ -78,9 +78,10 @@ class HoldGuard implements Guard {
   }
 
   unlock(): void {
-    const locker = this.locker
+    const { locker } = this
+    if (locker === undefined) return
     this.locker = undefined
-    locker?.releaseHold(this.hold)
+    locker.releaseHold(this.hold)
   }
 
   [Symbol.dispose](): void {
@@ -145,13 +146,12 @@ export abstract class BaseLocker extends Primitive implements Locker {
   }
 
   withLock<T>(fn: () => T, options?: LockOptions): T {
-    checkFunction(fn)
-    if (isAsyncFunction(fn)) throw notSynchronous(`A callback under ${this.label}`, USE_ASYNC)
+    if (typeof fn !== 'function' || isAsyncFunction(fn)) this.refuse(fn)
     this.take(true, options)
     const hold = this.nameHold()
     try {
       const result = fn()
-      if (isThenable(result)) throw notSynchronous(`A callback under ${this.label}`, USE_ASYNC)
+      if (isThenable(result)) this.refuse(fn)
       return result
     } finally {
       this.releaseHold(hold)
@@ -185,8 +185,8 @@ export abstract class BaseLocker extends Primitive implements Locker {
 
   /** @internal */
   take(guarded: boolean, options: LockOptions | undefined): void {
-    if (options !== undefined) checkOptions(options, BLOCKING)
-    if (!this.grab(guarded, options?.recover)) this.takeSlowly(guarded, options)
+    if (options !== undefined) this.takeAs(guarded, options)
+    else if (!this.grab(guarded, undefined)) this.takeSlowly(guarded, undefined)
   }
 
   /** @internal */
@@ -232,6 +232,18 @@ export abstract class BaseLocker extends Primitive implements Locker {
   private grabAsync(options: AsyncLockOptions | undefined): boolean {
     if (options !== undefined) checkOptions(options, ASYNC)
     return this.cell.queues === undefined && this.grab(true, options?.recover)
+  }
+
+  /** @internal */
+  private takeAs(guarded: boolean, options: LockOptions): void {
+    checkOptions(options, BLOCKING)
+    if (!this.grab(guarded, options.recover)) this.takeSlowly(guarded, options)
+  }
+
+  /** @internal */
+  private refuse(callback: unknown): never {
+    checkFunction(callback)
+    throw notSynchronous(`A callback under ${this.label}`, USE_ASYNC)
   }
 
   /** @internal */

@@ -6,19 +6,17 @@ import type { Lease } from './lease'
 import { BaseLocker } from './locker'
 import type { Abandoned } from './locker'
 import { Lane, Mode, Release, Status } from './native'
-import { pumpSoon } from './queue'
-import { Request } from './request'
+import { HoldRequest } from './request'
+import type { Request } from './request'
 import { layout, native } from './thread'
-import { holdsWord, notHeld, selfDeadlock, suspensionsOf } from './word-lock'
+import { holdsWord, notHeld, pumpLock, selfDeadlock, suspensionsOf } from './word-lock'
 import type { Suspension, WordLock } from './word-lock'
 
-class ReadRequest extends Request<Status, ReadLock> {
-  readonly guarded: boolean
+class ReadRequest extends HoldRequest<ReadLock> {
   readonly isAsync: boolean
 
   constructor(owner: ReadLock, guarded: boolean, isAsync: boolean) {
-    super(owner, Lane.Read)
-    this.guarded = guarded
+    super(owner, Lane.Read, guarded)
     this.isAsync = isAsync
   }
 
@@ -92,7 +90,7 @@ export class ReadLock extends BaseLocker {
         exclusive.recovered()
         native.downgrade(cell.home.index, cell.ref, link)
         this.entered(guarded)
-        pumpSoon(cell.queues?.get(Lane.Lock))
+        pumpLock(cell)
       },
     }
   }

@@ -87,3 +87,14 @@ export abstract class Request<Result = unknown, Owner extends Primitive = Primit
     return this.complete(status)
   }
 }
+
+/** A request for a lock or for permits. */
+export abstract class HoldRequest<Owner extends Primitive> extends Request<Status, Owner> {
+  /** Whether the hold will belong to a guard or a callback. */
+  readonly guarded: boolean
+
+  constructor(owner: Owner, queueKey: QueueKey, guarded: boolean) {
+    super(owner, queueKey)
+    this.guarded = guarded
+  }
+}

@@ -14,18 +14,12 @@ import type { Mode, Status } from './native'
 import { Accepts, checkInteger, checkOptions, rejecting } from './options'
 import type { AsyncWaitOptions, WaitOptions } from './options'
 import { Primitive } from './primitive'
-import { Request } from './request'
+import { HoldRequest } from './request'
+import type { Request } from './request'
 import type { SemaphoreSnapshot } from './snapshots'
 import { layout, native } from './thread'
 
-class AcquireRequest extends Request<Status, Permits> {
-  readonly guarded: boolean
-
-  constructor(owner: Permits, guarded: boolean) {
-    super(owner, Lane.Acquire)
-    this.guarded = guarded
-  }
-
+class AcquireRequest extends HoldRequest<Permits> {
   override get amount(): number {
     return this.owner.count
   }
@@ -40,7 +34,7 @@ class AcquireRequest extends Request<Status, Permits> {
     const lease = this.owner.cell.lease!
     refresh(lease)
     lease.quota = lease.held
-    this.owner.entered(this.guarded)
+    this.owner.entered(lease, this.guarded)
     return status
   }
 }
@@ -58,17 +52,17 @@ class Permits extends BaseLocker {
   grab(guarded: boolean): boolean {
     const { lease } = this.cell
     if (lease === undefined || this.scope.closed || !adjust(lease, this.count)) return false
-    this.entered(guarded)
+    this.entered(lease, guarded)
     return true
   }
 
-  entered(guarded: boolean): void {
-    if (guarded) this.cell.lease!.guarded += this.count
+  entered(lease: Lease, guarded: boolean): void {
+    if (!guarded) lease.bare += this.count
     this.scope.holds += this.count
   }
 
   request(guarded: boolean): Request<Status> {
-    return new AcquireRequest(this, guarded)
+    return new AcquireRequest(this, Lane.Acquire, guarded)
   }
 
   checkNotHeld(): void {
@@ -90,19 +84,18 @@ class Permits extends BaseLocker {
 
   unlock(): void {
     const { lease } = this.cell
-    if (lease === undefined || lease.held - lease.guarded < this.count) throw this.notHeld()
+    if (lease === undefined || lease.bare < this.count) throw this.notHeld()
+    lease.bare -= this.count
     this.release(lease)
   }
 
   releaseHold(): void {
-    const lease = this.cell.lease!
-    lease.guarded -= this.count
-    this.release(lease)
+    this.release(this.cell.lease!)
   }
 
   private release(lease: Lease): void {
     this.scope.holds -= this.count
-    if (!adjust(lease, -this.count)) this.releaseSlowly(lease)
+    if (!adjust(lease, 0 - this.count)) this.releaseSlowly(lease)
   }
 
   private releaseSlowly(lease: Lease): void {
@@ -113,13 +106,13 @@ class Permits extends BaseLocker {
 
   private notHeld(): NotHeldError {
     checkOpen(this.scope)
-    const { held = 0, guarded = 0 } = this.cell.lease ?? {}
+    const { held = 0, bare = 0 } = this.cell.lease ?? {}
     const hint =
-      guarded > 0
+      held > bare
         ? '. The rest belong to guards or callbacks: call guard.unlock(), or let the callback end'
         : ''
     return new NotHeldError(
-      `Cannot release ${this.count} permits of ${this.label}: this thread has acquired ${held - guarded}${hint}`,
+      `Cannot release ${this.count} permits of ${this.label}: this thread has acquired ${bare}${hint}`,
     )
   }
 }
@@ -159,8 +152,8 @@ export class Semaphore extends Primitive {
 
   /** Blocks the thread until it has `n` permits. Pair it with `release(n)`. */
   acquire(n = 1, options?: WaitOptions): void {
-    if (options !== undefined) checkOptions(options, Accepts.Timeout)
-    this.#permits(n).lock(options)
+    const last = this.#last
+    if (options !== undefined || n !== last.count || !last.grab(false)) this.#acquire(n, options)
   }
 
   /** Takes `n` permits if they are free and nobody is waiting. Pair a `true` with `release(n)`. */
@@ -170,8 +163,8 @@ export class Semaphore extends Primitive {
 
   /** Gives back `n` of the permits from this thread's `acquire()`, or throws `NotHeldError`. */
   release(n = 1): void {
-    if (n !== this.#last.count && n > this.cell.parameters[0]) throw this.#tooMany(n)
-    this.#permits(n).unlock()
+    const last = this.#last
+    ;(n === last.count ? last : this.#toRelease(n)).unlock()
   }
 
   /** Resolves to the guard of `n` permits. */
@@ -201,8 +194,14 @@ export class Semaphore extends Primitive {
     return this.snapshot()
   }
 
-  #tooMany(count: number): NotHeldError {
-    return new NotHeldError(`Cannot release ${count} permits of ${this.label}, which has fewer`)
+  #acquire(count: number, options: WaitOptions | undefined): void {
+    if (options !== undefined) checkOptions(options, Accepts.Timeout)
+    this.#permits(count).lock(options)
+  }
+
+  #toRelease(count: number): Permits {
+    if (!(count > this.cell.parameters[0])) return this.#permits(count)
+    throw new NotHeldError(`Cannot release ${count} permits of ${this.label}, which has fewer`)
   }
 
   #permits(count: number): Permits {

@@ -9,7 +9,8 @@ import { Lane, Release, Status } from './native'
 import type { Mode } from './native'
 import type { Recover } from './options'
 import { pumpSoon } from './queue'
-import { Request } from './request'
+import { HoldRequest } from './request'
+import type { Request } from './request'
 import { layout, native } from './thread'
 
 const { locked: LOCKED, guarded: GUARDED, ownerShift: OWNER_SHIFT } = layout
@@ -53,18 +54,30 @@ export function selfDeadlock(label: string, how = 'held'): DeadlockError {
   )
 }
 
-class LockRequest extends Request<Status, WordLock> {
-  readonly guarded: boolean
+/** One atomic step while the flags stay as last seen, and a second when they change. */
+function swap(cell: Cell, from: number, to: number): boolean {
+  const { guess } = cell
+  const flags = Atomics.compareExchange(cell.words, cell.at, guess | from, guess | to) ^ from
+  return flags === guess || swapAgain(cell, flags, from, to)
+}
 
-  constructor(owner: WordLock, guarded: boolean) {
-    super(owner, Lane.Lock)
-    this.guarded = guarded
-  }
+function swapAgain(cell: Cell, flags: number, from: number, to: number): boolean {
+  if (flags !== 0 && flags !== BARGING) return false
+  cell.guess = flags
+  return Atomics.compareExchange(cell.words, cell.at, flags | from, flags | to) === (flags | from)
+}
 
+/** @internal Gives this thread's async callers their turn, after its own release. */
+export function pumpLock(cell: Cell): void {
+  pumpSoon(cell.queues?.get(Lane.Lock))
+}
+
+class LockRequest extends HoldRequest<WordLock> {
   begin(mode: Mode, since: number): number {
     const { owner, guarded } = this
     const { cell } = owner
-    if (since !== 0 && owner.swapIn(guarded)) return Status.Done
+    if (since !== 0 && swap(cell, 0, guarded ? owner.guardedHold : owner.bareHold))
+      return Status.Done
     return native.lock(cell.home.index, mode, since, cell.ref, owner.mayHaveReaders, guarded)
   }
 
@@ -81,14 +94,17 @@ class LockRequest extends Request<Status, WordLock> {
 /** A lock that one thread holds at a time. */
 export class WordLock extends BaseLocker {
   /** @internal What this thread's bare hold adds to the word. */
-  readonly mine: number
+  readonly bareHold: number
+  /** @internal */
+  readonly guardedHold: number
   /** @internal */
   readonly mayHaveReaders: boolean
 
   /** @internal */
   constructor(place: Place, recover: Recover | undefined) {
     super(place, recover)
-    this.mine = (place.cell.home.self << OWNER_SHIFT) | LOCKED
+    this.bareHold = (place.cell.home.self << OWNER_SHIFT) | LOCKED
+    this.guardedHold = this.bareHold | GUARDED
     this.mayHaveReaders = place.cell.kind.id === RW_MUTEX.id
   }
 
@@ -99,33 +115,20 @@ export class WordLock extends BaseLocker {
 
   /** @internal */
   grab(guarded: boolean): boolean {
-    if (this.scope.closed || !this.swapIn(guarded)) return false
-    this.scope.holds++
+    const { scope } = this
+    if (scope.closed || !swap(this.cell, 0, guarded ? this.guardedHold : this.bareHold))
+      return false
+    scope.holds++
     return true
   }
 
   /** @internal */
-  swapIn(guarded: boolean): boolean {
-    return this.swap(0, guarded ? this.mine | GUARDED : this.mine)
-  }
-
-  /** @internal One atomic step while the flags stay as last seen, and a second when they change. */
-  private swap(from: number, to: number): boolean {
-    const { cell } = this
-    const { words, at, guess } = cell
-    const flags = Atomics.compareExchange(words, at, guess | from, guess | to) ^ from
-    if (flags === guess) return true
-    if (flags !== 0 && flags !== BARGING) return false
-    cell.guess = flags
-    return Atomics.compareExchange(words, at, flags | from, flags | to) === (flags | from)
-  }
-
-  /** @internal */
   release(guarded: boolean): void {
-    if (!this.swap(guarded ? this.mine | GUARDED : this.mine, 0) && !this.releaseSlowly(guarded))
-      return
-    this.scope.holds--
-    if (this.cell.queues !== undefined) pumpSoon(this.cell.queues.get(Lane.Lock))
+    const { cell } = this
+    if (swap(cell, guarded ? this.guardedHold : this.bareHold, 0) || this.releaseSlowly(guarded)) {
+      this.scope.holds--
+      if (cell.queues !== undefined) pumpLock(cell)
+    }
   }
 
   /** @internal */
@@ -146,7 +149,7 @@ export class WordLock extends BaseLocker {
 
   /** @internal */
   request(guarded: boolean): Request<Status> {
-    return new LockRequest(this, guarded)
+    return new LockRequest(this, Lane.Lock, guarded)
   }
 
   /** @internal */
@@ -171,9 +174,8 @@ export class WordLock extends BaseLocker {
 
   /** @internal */
   releaseHold(hold: number): void {
-    const { cell } = this
-    if (cell.hold !== hold) return void cell.suspensions?.guards.delete(hold)
-    this.release(true)
+    if (this.cell.hold === hold) this.release(true)
+    else this.cell.suspensions?.guards.delete(hold)
   }
 
   /** @internal */

@@ -21,7 +21,7 @@ active [THREADS] proctype thread() {
   WORD_LOCALS;
 end: /* A waiter that is left asleep fails waiter_gets_through. */
   do
-  /* WordLock.swapIn does nothing that the first LockWait::attempt could not. */
+  /* WordLock.grab does nothing that the first LockWait::attempt could not. */
   :: d_step { pc == Start -> forgetCall(); pc = LockWait_attempt }
   :: wordSteps()
   od
