@@ -1,5 +1,4 @@
 // Snapshots of primitives. Taking one never waits, and never writes to shared memory.
-import { threadId } from 'node:worker_threads'
 import { kindOf, nameOf } from './cell'
 import type { Cell } from './cell'
 import { wordsAt } from './home'
@@ -12,7 +11,7 @@ import type { Queue } from './queue'
 import type * as Snapshots from './snapshots'
 import type { HolderInfo, LockState, PrimitiveSnapshot, ThreadInfo, WaiterInfo } from './snapshots'
 import { findSuspects } from './suspects'
-import { layout, native } from './thread'
+import { layout, native, thread } from './thread'
 
 /** A cell, or as much of one as it takes to look at an object that this thread has never used. */
 type Subject = Pick<Cell, 'home' | 'kind' | 'parameters' | 'name' | 'ref' | 'queues'> &
@@ -40,7 +39,7 @@ function merge(records: NativeRecord[], queues: Iterable<Queue | undefined>): Wa
       const { since, amount } = request
       waiters.push({
         pid: process.pid,
-        threadId,
+        threadId: thread.id,
         waitingMs: now - since,
         async: true,
         queued: 0,

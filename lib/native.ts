@@ -118,6 +118,10 @@ type Shape = [capacity: number, maxBytes: number]
 
 export interface Native {
   copyId: number
+  /** The thread's own, where a test runner has given this module another. */
+  realGlobal: object
+  /** True only on the thread that the process began with, which is no worker. */
+  isFirstThread: boolean
   layout: Layout
   start(threadId: number, hooks: Hooks): void
 

@@ -3,9 +3,12 @@ import { sep } from 'node:path'
 import { inspect } from 'node:util'
 import type { ThreadInfo } from './snapshots'
 
+// As a literal it would cost every program a millisecond, to look up the properties as it loads.
+const UNPRINTABLE = String.raw`[\p{Cc}\p{Cs}\p{Zl}\p{Zp}\p{Bidi_Control}]`
+
 /** Escapes whatever could move the cursor of a terminal, or reorder its text. */
 export function printable(text: string): string {
-  return text.replace(/[\p{Cc}\p{Cs}\p{Zl}\p{Zp}\p{Bidi_Control}]/gu, (character) => {
+  return text.replace(new RegExp(UNPRINTABLE, 'gu'), (character) => {
     return `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`
   })
 }

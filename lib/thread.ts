@@ -1,8 +1,6 @@
 // The state of this thread. A test runner may load the package many times in one thread, in separate
 // globals, and every load must see the same holds and queues. So the state hangs on the thread's real
 // global, and is plain data that any load's functions can work on.
-import { runInThisContext } from 'node:vm'
-import { threadId } from 'node:worker_threads'
 import { loadAddon } from './addon'
 import type { Cell } from './cell'
 import { regionError } from './errors'
@@ -14,6 +12,8 @@ import type { Sampler } from './telemetry'
 
 interface ThreadState {
   native: Native
+  /** Node's `threadId`. */
+  id: number
   /** The latest load's, so that its callers get its error classes. */
   regionError: Hooks['regionError']
   homes: Set<Home>
@@ -28,9 +28,16 @@ interface ThreadState {
   samplers: Set<Sampler>
 }
 
+// On the main thread, loading worker_threads would take longer than loading all of this package.
+function threadIdOf(native: Native): number {
+  if (native.isFirstThread) return 0
+  return (require('node:worker_threads') as typeof import('node:worker_threads')).threadId
+}
+
 function start(native: Native): ThreadState {
   const state: ThreadState = {
     native,
+    id: threadIdOf(native),
     regionError,
     homes: new Set(),
     aliased: new Map(),
@@ -44,7 +51,7 @@ function start(native: Native): ThreadState {
       for (const id of native.collect(home.index)) home.due.get(id)?.()
     }
   }
-  native.start(threadId, {
+  native.start(state.id, {
     summon,
     mailForSelf: () => void settled.then(summon),
     regionError: (code, path, reason) => state.regionError(code, path, reason),
@@ -53,7 +60,7 @@ function start(native: Native): ThreadState {
 }
 
 const addon = loadAddon()
-const realGlobal = runInThisContext('globalThis') as object
+const { realGlobal } = addon
 const key = Symbol.for(`shmsync.thread.${addon.copyId}`)
 if (!(key in realGlobal)) Object.defineProperty(realGlobal, key, { value: start(addon) })
 

@@ -37,6 +37,8 @@ Napi::Object initialize(Napi::Env env, Napi::Object object) {
   // The same for every load of this file in a process, and different for another copy of it.
   static const uint32_t copyId = static_cast<uint32_t>(os::randomBits() >> 38) + 1;
   exports.set("copyId", copyId);
+  exports.set("realGlobal", env.Global());
+  exports.set("isFirstThread", os::isFirstThread());
   exports.set("layout", describeLayout(*environment));
   exports.define("start", [](Environment& e, uint32_t threadId, Napi::Object hooks) {
     e.start(threadId, hooks);

@@ -134,6 +134,8 @@ class Chain {
 template <class Node, size_t Buckets, class Visit>
 void forEachNode(Space& space, Shared<Link> (&table)[Buckets], Visit visit) {
   for (Shared<Link>& head : table) {
+    if (head.load() == 0) [[likely]]
+      continue;
     Chain<Node>(space, head).find([&](Node& node, Link link) {
       visit(node, link);
       return false;

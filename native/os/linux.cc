@@ -36,6 +36,8 @@ Nanos now() {
   return time.tv_sec * kSecond + time.tv_nsec;
 }
 
+bool isFirstThread() { return syscall(SYS_gettid) == getpid(); }
+
 // Not std::random_device, which in libc++ needs a free descriptor. glibc 2.17 has no wrapper.
 uint64_t randomBits() {
   uint64_t bits;

@@ -1,5 +1,6 @@
 // macOS: sleeping, the clock, and what its files do not share with Linux's.
 #include <dlfcn.h>
+#include <pthread.h>
 #include <sys/mount.h>
 
 #include <algorithm>
@@ -62,6 +63,8 @@ class TurnToGrow {
 
 // The clock that the waits below run on. CLOCK_MONOTONIC counts only whole microseconds here.
 Nanos now() { return static_cast<Nanos>(clock_gettime_nsec_np(CLOCK_UPTIME_RAW)); }
+
+bool isFirstThread() { return pthread_main_np() == 1; }
 
 uint64_t randomBits() { return uint64_t{arc4random()} << 32 | arc4random(); }
 

@@ -26,6 +26,8 @@ namespace os {
 // A clock that never steps and that every process on the host shares.
 Nanos now();
 uint32_t processId();
+// Whether this is the thread that the process began with. False if the system cannot tell.
+bool isFirstThread();
 uint32_t userId();
 uint64_t randomBits();
 // Whether the host has a second CPU, on which a holder can run while we spin.

@@ -60,6 +60,8 @@ Nanos now() {
 
 uint32_t processId() { return GetCurrentProcessId(); }
 
+bool isFirstThread() { return false; }
+
 // The last part of a SID tells apart the users of one machine or domain.
 uint32_t userId() {
   return *GetSidSubAuthority(userSid(), *GetSidSubAuthorityCount(userSid()) - 1);
