@@ -77,7 +77,6 @@ function makeCell(
     at,
     guess: 0,
     hold: 0,
-
     heldKeys: 0,
     lastKey: undefined,
     lastClaim: 0,

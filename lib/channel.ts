@@ -6,7 +6,7 @@ import { handleOf, placeOf } from './handle'
 import type { Handle } from './handle'
 import { checkOpen } from './home'
 import { CHANNEL } from './kinds'
-import { MAX_MESSAGE_BYTES, scratchFor, snapshot, stage, toPayload, unstage } from './message'
+import { copyOf, MAX_MESSAGE_BYTES, scratchFor, stage, toPayload, unstage } from './message'
 import type { Payload } from './message'
 import { Lane, Status } from './native'
 import type { Mode } from './native'
@@ -48,7 +48,7 @@ class SendRequest extends Request<true> {
 
   override willQueue(): void {
     this.stage() // a message that is too large fails now, not in its turn
-    this.payload = snapshot(this.payload)
+    this.payload = copyOf(this.payload)
   }
 
   complete(status: Status): true {

@@ -1,5 +1,4 @@
 // This thread's membership of a space: of process memory, or of one region file.
-import { lstatSync } from 'node:fs'
 import type { Cell } from './cell'
 import { regionError } from './errors'
 import type { FileOptions } from './native'
@@ -64,23 +63,14 @@ export function processScope(): Scope {
   return (thread.processScope ??= scopeOf(enter(native.joinProcess(), '', '')))
 }
 
-function fileIdOf(path: string): string | undefined {
-  try {
-    const { dev, ino } = lstatSync(path, { bigint: true })
-    return `${dev}:${ino}`
-  } catch {
-    return undefined // opening it will say what is wrong
-  }
-}
-
 /** A thread joins each file once, so that all its objects for one primitive agree. */
 export function openScope(options: FileOptions): Scope {
-  const known = options.observe ? undefined : fileIdOf(options.path)
-  for (const home of thread.homes) if (home.fileId === known) return scopeOf(home)
+  const known = options.observe ? '' : native.fileId(options.path)
+  if (known !== '') for (const home of thread.homes) if (home.fileId === known) return scopeOf(home)
 
   const index = native.joinRegion(options)
-  const fileId = fileIdOf(options.path)
-  if (fileId !== undefined) return scopeOf(enter(index, options.path, fileId))
+  const fileId = native.fileId(options.path)
+  if (fileId !== '') return scopeOf(enter(index, options.path, fileId))
   native.leave(index)
   throw regionError('REMOVED', options.path, 'its file was deleted while it was being opened')
 }

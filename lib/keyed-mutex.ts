@@ -1,5 +1,5 @@
 import { allocate, labelOf } from './cell'
-import type { Locate } from './cell'
+import type { Locate, Place } from './cell'
 import { handleOf, placeOf } from './handle'
 import type { Handle } from './handle'
 import { checkOpen } from './home'
@@ -19,6 +19,58 @@ import { quote, show } from './text'
 import { layout, native } from './thread'
 import { notHeld, selfDeadlock } from './word-lock'
 
+const MAX_KEY_LENGTH = layout.maxKeyLength
+
+function isKey(text: unknown): boolean {
+  return typeof text === 'string' && text.length <= MAX_KEY_LENGTH
+}
+
+function badKey({ label }: KeyedMutex, text: unknown): Error {
+  return typeof text === 'string'
+    ? new RangeError(
+        `A key of ${label} has at most ${MAX_KEY_LENGTH} UTF-16 code units, not ${text.length}`,
+      )
+    : new TypeError(`A key must be a string, not ${show(text)}`)
+}
+
+function countHolds({ cell, scope }: Place, delta: number): void {
+  cell.heldKeys += delta
+  scope.holds += delta
+}
+
+function grabKey(
+  keyed: KeyedMutex,
+  text: string,
+  guarded: boolean,
+  recover = keyed.recover,
+): boolean {
+  const { cell } = keyed
+  if (keyed.scope.closed) return false
+  const claim = native.lockIdleKey(
+    cell.home.index,
+    keyed.table,
+    text,
+    guarded,
+    recover === 'ignore',
+  )
+  if (claim === 0) return false
+  cell.lastKey = text
+  cell.lastClaim = claim
+  countHolds(keyed, 1)
+  return true
+}
+
+function releaseKey(keyed: KeyedMutex, text: string, guarded: boolean): void {
+  const { cell } = keyed
+  const isLast = cell.lastKey === text
+  if (isLast) cell.lastKey = undefined
+  const release = isLast
+    ? native.unlockClaim(cell.home.index, cell.lastClaim, guarded)
+    : native.unlockKey(cell.home.index, keyed.table, text, guarded)
+  if (release !== Release.Released) throw notHeld(new KeyLock(keyed, text).label, release)
+  countHolds(keyed, -1)
+}
+
 class KeyRequest extends HoldRequest<KeyLock> {
   readonly disposable: boolean
 
@@ -33,26 +85,25 @@ class KeyRequest extends HoldRequest<KeyLock> {
   }
 
   complete(status: Status): Status {
-    this.owner.count(1)
+    countHolds(this.owner, 1)
     return status
   }
 }
 
 /** The lock of one key. */
 class KeyLock extends BaseLocker {
-  readonly table: number
+  readonly keyed: KeyedMutex
   readonly text: string
 
   constructor(keyed: KeyedMutex, text: string) {
-    if (typeof text !== 'string') throw new TypeError(`A key must be a string, not ${show(text)}`)
-    if (text.length > layout.maxKeyLength) {
-      throw new RangeError(
-        `A key of ${keyed.label} has at most ${layout.maxKeyLength} characters, not ${text.length}`,
-      )
-    }
+    if (!isKey(text)) throw badKey(keyed, text)
     super(keyed, keyed.recover)
-    this.table = tableOf(keyed.cell)
+    this.keyed = keyed
     this.text = text
+  }
+
+  get table(): number {
+    return this.keyed.table
   }
 
   override get key(): string {
@@ -68,20 +119,8 @@ class KeyLock extends BaseLocker {
     return owner === null ? [] : [owner]
   }
 
-  count(delta: number): void {
-    this.cell.heldKeys += delta
-    this.scope.holds += delta
-  }
-
-  grab(guarded: boolean, recover = this.recover): boolean {
-    const { cell, table, text } = this
-    if (this.scope.closed) return false
-    const claim = native.lockIdleKey(cell.home.index, table, text, guarded, recover === 'ignore')
-    if (claim === 0) return false
-    cell.lastKey = text
-    cell.lastClaim = claim
-    this.count(1)
-    return true
+  grab(guarded: boolean, recover: Recover | undefined): boolean {
+    return grabKey(this.keyed, this.text, guarded, recover)
   }
 
   request(guarded: boolean, recover = this.recover): Request<Status> {
@@ -97,7 +136,7 @@ class KeyLock extends BaseLocker {
     return {
       owner: { ...native.inspectKey(cell.home.index, table, text).deadOwner!, key: text },
       recovered: () => native.markKeyRecovered(cell.home.index, table, text),
-      giveUp: () => this.release(guarded),
+      giveUp: () => releaseKey(this.keyed, text, guarded),
     }
   }
 
@@ -106,23 +145,11 @@ class KeyLock extends BaseLocker {
   }
 
   releaseHold(): void {
-    this.release(true)
+    releaseKey(this.keyed, this.text, true)
   }
 
   unlock(): void {
-    checkOpen(this.scope)
-    this.release(false)
-  }
-
-  private release(guarded: boolean): void {
-    const { cell, table, text } = this
-    const isLast = cell.lastKey === text
-    if (isLast) cell.lastKey = undefined
-    const release = isLast
-      ? native.unlockClaim(cell.home.index, cell.lastClaim, guarded)
-      : native.unlockKey(cell.home.index, table, text, guarded)
-    if (release !== Release.Released) throw notHeld(this.label, release)
-    this.count(-1)
+    this.keyed.unlock(this.text)
   }
 }
 
@@ -133,8 +160,8 @@ class KeyLock extends BaseLocker {
 export class KeyedMutex extends Primitive {
   /** @internal */
   readonly recover: Recover | undefined
-  /** Kept because the next call is usually its release. */
-  #last: KeyLock | undefined
+  /** @internal */
+  readonly table: number
 
   constructor(options?: RecoverOptions)
   /** @internal */
@@ -143,6 +170,7 @@ export class KeyedMutex extends Primitive {
     const recover = recoverOf(options)
     super(locate(KEYED_MUTEX, locate === allocate ? [native.uniqueNumber(), 0] : NO_PARAMETERS))
     this.recover = recover
+    this.table = tableOf(this.cell)
   }
 
   /** The locks that `handle` came from. */
@@ -157,14 +185,13 @@ export class KeyedMutex extends Primitive {
 
   /** The lock of one key, with a Mutex's methods. */
   locker(key: string): Locker {
-    return this.#last !== undefined && this.#last.text === key
-      ? this.#last
-      : (this.#last = new KeyLock(this, key))
+    return new KeyLock(this, key)
   }
 
   /** Blocks the thread until it has the key. Pair it with `unlock(key)`. */
   lock(key: string, options?: LockOptions): void {
-    this.locker(key).lock(options)
+    if (options !== undefined || !isKey(key) || !grabKey(this, key, false))
+      this.locker(key).lock(options)
   }
 
   /** Takes the key if that needs no waiting. Pair a `true` with `unlock(key)`. */
@@ -174,7 +201,9 @@ export class KeyedMutex extends Primitive {
 
   /** Releases this thread's `lock(key)` or `tryLock(key)`, or throws `NotHeldError`. */
   unlock(key: string): void {
-    this.locker(key).unlock()
+    if (!isKey(key)) throw badKey(this, key)
+    checkOpen(this.scope)
+    releaseKey(this, key, false)
   }
 
   /** Blocks the thread until it has the key, and returns the guard that releases it. */

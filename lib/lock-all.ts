@@ -1,9 +1,11 @@
 // Taking several locks at once. It waits for one while holding none, then tries the rest, and if one
 // is busy, lets go and waits for that one instead. So no order of locks can deadlock.
+import type { Cell } from './cell'
 import { TimeoutError } from './errors'
 import type { BaseLocker, Guard, Locker } from './locker'
 import { Accepts, checkOptions, isThenable } from './options'
 import type { AsyncLockOptions, LockOptions } from './options'
+import { isReadLock } from './read-lock'
 import { show } from './text'
 import { native } from './thread'
 
@@ -12,16 +14,17 @@ function distinct(lockers: Iterable<Locker>): BaseLocker[] {
   if (typeof (lockers as Partial<Iterable<Locker>> | undefined)?.[Symbol.iterator] !== 'function') {
     throw new TypeError(`lockers must be a list of locks, not ${show(lockers)}`)
   }
-  const byName = new Map<string, BaseLocker>()
+  const byName = new Map<Cell | string, BaseLocker>()
   for (const locker of lockers as Iterable<BaseLocker>) {
     if (typeof locker?.tryGuard !== 'function') {
       throw new TypeError(
         `lockAll takes a Mutex, an RWMutex, its rlocker() or a key's locker(), not ${show(locker)}`,
       )
     }
-    const name = `${locker.cell.home.index} ${locker.cell.ref} ${locker.key}`
+    const { cell, key } = locker
+    const name = key === undefined ? cell : `${cell.home.index} ${cell.ref} ${key}`
     const known = byName.get(name) ?? locker
-    if ('writer' in known !== 'writer' in locker)
+    if (known !== locker && isReadLock(known) !== isReadLock(locker))
       throw new TypeError(`Cannot both read and write ${locker.label}`)
     byName.set(name, known)
   }
@@ -39,7 +42,7 @@ class Gathering implements Guard {
   constructor(lockers: Iterable<Locker>, timeout = Infinity) {
     this.#locks = distinct(lockers)
     this.#timeout = timeout
-    this.#deadline = native.now() + timeout
+    this.#deadline = timeout === Infinity ? timeout : native.now() + timeout
   }
 
   /** The lock to take next, until it has them all. */
@@ -50,6 +53,7 @@ class Gathering implements Guard {
   /** The timeout to wait for the next lock with, or undefined if it may only be tried. */
   patience(): number | undefined {
     if (this.#guards.length > 0) return undefined
+    if (this.#timeout === Infinity) return Infinity
     const left = Math.max(0, this.#deadline - native.now())
     this.#isLastRound = left === 0
     return left

@@ -1,5 +1,6 @@
 // Turning the payload of a Channel or a SharedValue into bytes, in the buffer that the core copies
 // from and to. It holds a header of 8 bytes, which is the length above the format, then the bytes.
+import { Buffer } from 'node:buffer'
 import { types } from 'node:util'
 import { regionError } from './errors'
 import type { Primitive } from './primitive'
@@ -72,9 +73,18 @@ function findAltered(value: unknown): [path: string, part: unknown] | undefined 
   return undefined
 }
 
+/** Passes over a BigInt, so that `findAltered` can say where it is. */
+function stringify(value: unknown): string {
+  try {
+    return JSON.stringify(value)
+  } catch {
+    return JSON.stringify(value, (_, part: unknown) => (typeof part === 'bigint' ? null : part))
+  }
+}
+
 export function toJson(owner: Labelled, value: unknown): string {
   // First, because it is what refuses a cycle.
-  const json = JSON.stringify(value)
+  const json = stringify(value)
   const altered = findAltered(value)
   if (altered === undefined) return json
   throw new TypeError(
@@ -106,7 +116,7 @@ export function stage(owner: Labelled, payload: Payload, maxBytes: number): void
 }
 
 /** A copy that the caller's later changes do not reach. */
-export function snapshot(payload: Payload): Payload {
+export function copyOf(payload: Payload): Payload {
   return typeof payload === 'string'
     ? payload
     : Buffer.isBuffer(payload)

@@ -46,6 +46,7 @@ export interface Layout {
   woken: number
   waiters: number
   guarded: number
+  readers: number
   ownerShift: number
   mutexBytes: number
   leaseOne: number
@@ -129,6 +130,8 @@ export interface Native {
   joinRegion(options: FileOptions): number
   leave(home: number): void
   removeRegion(options: FileOptions): boolean
+  /** The same for every path to one file, and '' if there is none. */
+  fileId(path: string): string
   regionDirectory(): string
   userId(): number
   threadIdIn(home: number): number
@@ -167,6 +170,8 @@ export interface Native {
   unlock(...args: [...At, mayHaveReaders: boolean, guarded: boolean]): Release
   markRecovered(...args: At): void
   rlock(...args: [...Begin, ref: number, lease: number, mayJoin: boolean]): number
+  lockIfIdle(home: number, ref: number, guarded: boolean): boolean
+  rlockIfIdle(home: number, ref: number, lease: number): boolean
   runlock(...args: [...At, lease: number]): void
   downgrade(...args: [...At, lease: number]): void
 

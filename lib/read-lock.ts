@@ -42,6 +42,11 @@ class ReadRequest extends HoldRequest<ReadLock> {
   }
 }
 
+/** By its shape, since it may come from another load of the package. */
+export function isReadLock(locker: BaseLocker): boolean {
+  return 'writer' in locker
+}
+
 export class ReadLock extends BaseLocker {
   readonly writer: WordLock
 
@@ -59,7 +64,8 @@ export class ReadLock extends BaseLocker {
 
   grab(guarded: boolean): boolean {
     const { lease } = this.cell
-    if (lease === undefined || this.scope.closed || !adjust(lease, 1)) return false
+    if (lease === undefined || this.scope.closed || !(adjust(lease, 1) || this.renew(lease)))
+      return false
     if (!guarded) lease.bare++
     this.scope.holds++
     return true
@@ -126,6 +132,14 @@ export class ReadLock extends BaseLocker {
         suspensions.lostReads++
       },
     }
+  }
+
+  private renew(lease: Lease): boolean {
+    const { home, ref } = this.cell
+    if (lease.held > 0 || !native.rlockIfIdle(home.index, ref, lease.link)) return false
+    lease.held = 1
+    lease.quota = layout.maxShares
+    return true
   }
 
   private release(lease: Lease): void {

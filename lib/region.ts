@@ -49,6 +49,18 @@ const SEND_PATH = 'a Region cannot be copied: send its .path, and pass that to R
 const UNCLONABLE = Symbol(SEND_PATH)
 const WORD_LOCKS = [MUTEX.id, RW_MUTEX.id, ONCE.id]
 
+function checkRegionOptions(options: RegionOptions): void {
+  checkNames(options, ['resetIfUnused', 'mode'])
+  const { resetIfUnused, mode = OWNER_ONLY } = options
+  checkFlag('resetIfUnused', resetIfUnused)
+  checkInteger('mode', mode, 0, 0o777)
+  if ((mode & OWNER_ONLY) !== OWNER_ONLY) {
+    throw new RangeError(
+      `mode must let the owner read and write, as 0o660 does, not 0o${mode.toString(8)}`,
+    )
+  }
+}
+
 function isHeld(cell: Cell): boolean {
   return (
     (cell.lease?.held ?? 0) > 0 ||
@@ -81,15 +93,8 @@ export class Region {
    * whatever the working directory. Anything with a path separator is a path.
    */
   static open(nameOrPath: string, options?: RegionOptions): Region {
-    checkNames(options, ['resetIfUnused', 'mode'])
+    if (options !== undefined) checkRegionOptions(options)
     const { resetIfUnused, mode = OWNER_ONLY } = options ?? {}
-    checkFlag('resetIfUnused', resetIfUnused)
-    checkInteger('mode', mode, 0, 0o777)
-    if ((mode & OWNER_ONLY) !== OWNER_ONLY) {
-      throw new RangeError(
-        `mode must let the owner read and write, as 0o660 does, not 0o${mode.toString(8)}`,
-      )
-    }
     const file = fileOf(nameOrPath)
     // A temporary region that has gone must not come back empty, unknown to its maker.
     if (file.temporary) return new Region(openScope(file))
@@ -169,7 +174,10 @@ export class Region {
     return new Semaphore(permits, locateIn(this.scope, name))
   }
 
-  /** The SharedValue of that name. Every user must give the same `maxBytes`. If its maker gives no `initial`, it is `null` until a store. */
+  /**
+   * The SharedValue of that name. Every user must give the same `maxBytes`. If its maker gives no
+   * `initial`, it is `null` until a store.
+   */
   value<T = unknown>(name: string, options?: SharedValueOptions<T>): SharedValue<T> {
     return new SharedValue(options, locateIn(this.scope, name))
   }

@@ -156,7 +156,7 @@ export class Semaphore extends Primitive {
     if (options !== undefined || n !== last.count || !last.grab(false)) this.#acquire(n, options)
   }
 
-  /** Takes `n` permits if they are free and nobody is waiting. Pair a `true` with `release(n)`. */
+  /** Takes `n` permits if they are free and no other thread is waiting. Pair a `true` with `release(n)`. */
   tryAcquire(n = 1): boolean {
     return this.#permits(n).tryLock()
   }

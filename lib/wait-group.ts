@@ -21,13 +21,11 @@ import { layout, native } from './thread'
 const { groupOne: ONE, maxGroupCount: MAX_COUNT } = layout
 
 class GroupRequest extends Request<void, WaitGroup> {
-  /** Drawn at the call, so that the call belongs to the round that is running then. 0 if none is. */
   readonly ticket: number
 
-  constructor(owner: WaitGroup) {
-    checkOpen(owner.scope)
+  constructor(owner: WaitGroup, ticket: number) {
     super(owner, Lane.Group)
-    this.ticket = native.drawTicket(owner.cell.home.index, owner.cell.ref)
+    this.ticket = ticket
   }
 
   begin(mode: Mode, since: number): number {
@@ -80,17 +78,18 @@ export class WaitGroup extends Primitive {
     checkInteger('delta', delta, -MAX_COUNT, MAX_COUNT)
     checkOpen(this.scope)
     const { cell } = this
-    for (let word = cell.guess, isFresh = false; ; isFresh = true) {
+    // The second try is with the word as it was seen. If that fails too, the core backs off.
+    for (let word = cell.guess, tries = 0; tries < 2; tries++) {
       const next = word + delta * ONE
       // With waiters, which the low bit shows, the first and last units go through the core.
       const isPlain = next >= 0 && next <= MAX_COUNT * ONE && word !== 1 && next !== 1
-      if (!isPlain && isFresh) return this.#addSlowly(delta)
       const seen = isPlain
         ? Atomics.compareExchange(cell.words, cell.at, word, next)
         : Atomics.load(cell.words, cell.at)
       if (isPlain && seen === word) return void (cell.guess = next)
       word = seen
     }
+    this.#addSlowly(delta)
   }
 
   /** Finishes one unit of `add()`. */
@@ -127,15 +126,15 @@ export class WaitGroup extends Primitive {
         `${this.label} counts a go() of this thread, so a blocking wait would never end: use waitAsync()`,
       )
     }
-    const request = new GroupRequest(this)
-    if (request.ticket !== 0) block(request, options?.timeout)
+    const ticket = this.#drawTicket()
+    if (ticket !== 0) block(new GroupRequest(this, ticket), options?.timeout)
   }
 
   /** Resolves when the count is zero. */
   async waitAsync(options?: AsyncWaitOptions): Promise<void> {
     if (options !== undefined) checkOptions(options, Accepts.Async)
-    const request = new GroupRequest(this)
-    if (request.ticket !== 0) await enqueue(request, options)
+    const ticket = this.#drawTicket()
+    if (ticket !== 0) await enqueue(new GroupRequest(this, ticket), options)
   }
 
   /** Forgets a member's death, and the units of `add()`. The `go()` calls of live threads still count. */
@@ -147,6 +146,12 @@ export class WaitGroup extends Primitive {
   /** The count, the members and the waiters. Changes nothing and never waits. */
   inspect(): WaitGroupSnapshot {
     return this.snapshot()
+  }
+
+  /** Ties a wait to the round that is running at its call. 0 if none is. */
+  #drawTicket(): number {
+    checkOpen(this.scope)
+    return native.drawTicket(this.cell.home.index, this.cell.ref)
   }
 
   #addSlowly(delta: number): void {

@@ -13,7 +13,7 @@ import { HoldRequest } from './request'
 import type { Request } from './request'
 import { layout, native } from './thread'
 
-const { locked: LOCKED, guarded: GUARDED, ownerShift: OWNER_SHIFT } = layout
+const { locked: LOCKED, guarded: GUARDED, readers: READERS, ownerShift: OWNER_SHIFT } = layout
 /** Others wait, but one of them is awake and about to try, so a newcomer may come and go unseen. */
 const BARGING = layout.waiters | layout.woken
 
@@ -62,6 +62,8 @@ function swap(cell: Cell, from: number, to: number): boolean {
 }
 
 function swapAgain(cell: Cell, flags: number, from: number, to: number): boolean {
+  if (flags === READERS && from === 0)
+    return native.lockIfIdle(cell.home.index, cell.ref, (to & GUARDED) !== 0)
   if (flags !== 0 && flags !== BARGING) return false
   cell.guess = flags
   return Atomics.compareExchange(cell.words, cell.at, flags | from, flags | to) === (flags | from)

@@ -32,8 +32,9 @@ const describeLock = (lock, key = 'k') => ({ kind: lock.inspect().kind, handle: 
 
 /** Holds one lock, and on a word from the test, waits for another. Gives the error, if any. */
 async function holdThenWait(tools, first, second, { options, isAsync } = {}) {
-  const under = ({ kind, handle, key }, suffix, fn, options) => {
+  const under = ({ kind, handle, key, reads }, suffix, fn, options) => {
     const lock = tools[kind].from(handle)
+    if (reads) return lock[`withRLock${suffix}`](fn, options)
     if (kind === 'Once') return lock[`do${suffix}`](fn, options)
     return (kind === 'KeyedMutex' ? lock.locker(key) : lock)[`withLock${suffix}`](fn, options)
   }
@@ -84,6 +85,18 @@ describe.for(homes)('between $name', (home) => {
       )
       expect(lock.inspect().waiters).toEqual([])
     })
+  })
+
+  test('a cycle through a reader that waits for a writer is found', async () => {
+    const [rw, mutex] = makeLocks(home, ['RWMutex', 'Mutex']).map((lock) => describeLock(lock))
+    const [writer, reader] = [home.start(), home.start()]
+    const results = [
+      writer.run(holdThenWait, rw, mutex),
+      reader.run(holdThenWait, mutex, { ...rw, reads: true }),
+    ]
+    await Promise.all([writer.receive(), reader.receive()])
+    for (const peer of [writer, reader]) peer.send('go')
+    expect(await theOneError(results)).toContain(`${nameOf(reader)} waits for`)
   })
 
   test('a cycle of two keys is found, and spares a thread that only waits behind it', async () => {

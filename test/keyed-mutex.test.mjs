@@ -54,7 +54,7 @@ describe.for(homesAndWays)('$title', ({ home, suffix }) => {
   test('a key that is too long, or no string, throws and takes nothing', async () => {
     const keyed = make(home)
     const lock = async (key) => keyed[`lock${suffix}`](key)
-    await expect(lock('k'.repeat(1025))).rejects.toThrow(/at most 1024 characters, not 1025/)
+    await expect(lock('k'.repeat(1025))).rejects.toThrow(/at most 1024 UTF-16 code units, not 1025/)
     for (const key of [7, undefined, null, ['k']])
       await expect(lock(key)).rejects.toThrow(TypeError)
     expect(keysOf(keyed)).toEqual([])

@@ -67,6 +67,7 @@ describe.for(homes)('between $name', (home) => {
 
   test('the error says where the offending part is', () => {
     expect(() => make(home, { initial: { a: [1, new Map()] } })).toThrow(/\["a"\]\[1\] is Map/)
+    expect(() => make(home, { initial: { a: [1, 2n] } })).toThrow(/\["a"\]\[1\] is 2n/)
   })
 
   test('maxBytes counts the UTF-8 of the JSON, and more throws RangeError', () => {

@@ -59,9 +59,11 @@ class OurLock : public Seat<shmsync::MutexCell, kRegionKind> {
     if (!swap(0, hold_)) this->template block<shmsync::LockWaitFor<Core>>(false);
   }
   void unlock() {
-    if (swap(hold_, 0)) return;
-    check(Core(this->thread_, this->ref_).unlock(false) == shmsync::Release::kReleased, "unlock");
+    if (!swap(hold_, 0)) check(core_.unlock(false) == shmsync::Release::kReleased, "unlock");
   }
+
+ protected:
+  Core core_{this->thread_, this->ref_};
 
  private:
   // One atomic step while the flags stay as last seen, and a second when they change.
@@ -87,20 +89,21 @@ class OurRWMutex : public OurLock<shmsync::RWMutex, shmsync::Kind::kRWMutex> {
   static constexpr Kind kKind = Kind::kRWMutex;
   using OurLock::OurLock;
 
+  void lock() {
+    if (word_.load() != shmsync::Mutex::kReaders || !core_.lockIfIdle(false)) OurLock::lock();
+  }
   void rlock() {
-    if (hasRead_ && leaseWord_.cas(0, shmsync::Lease::kOne)) return;
-    block<shmsync::ReadWait>(lease_, true);
-    hasRead_ = true;
+    if (leaseWord_.load() == 0 && leaseWord_.cas(0, shmsync::Lease::kOne)) return;
+    if (!core_.rlockIfIdle(lease_)) block<shmsync::ReadWait>(link_, true);
   }
   void runlock() {
-    if (leaseWord_.cas(shmsync::Lease::kOne, 0)) return;
-    shmsync::RWMutex(thread_, ref_).runlock({thread_, lease_});
+    if (!leaseWord_.cas(shmsync::Lease::kOne, 0)) core_.runlock(lease_);
   }
 
  private:
-  bool hasRead_ = false;
-  const shmsync::Link lease_ = shmsync::Lease::open(thread_, keyOf(ref_, shmsync::Lane::kReadHold));
-  shmsync::Shared<uint32_t>& leaseWord_ = thread_.space().block<shmsync::Record>(lease_).lease;
+  const shmsync::Link link_ = shmsync::Lease::open(thread_, keyOf(ref_, shmsync::Lane::kReadHold));
+  const shmsync::Lease lease_{thread_, link_};
+  shmsync::Shared<uint32_t>& leaseWord_ = thread_.space().block<shmsync::Record>(link_).lease;
 };
 
 template <Kind K>
@@ -112,13 +115,14 @@ class OurWaitGroup : public Seat<shmsync::WaitGroupCell, shmsync::Kind::kWaitGro
   void add() { change(1); }
   void done() { change(-1); }
   void wait() {
-    if (const uint64_t ticket = core_.drawTicket()) block<shmsync::GroupWait>(ticket);
+    if (!core_.isIdle()) block<shmsync::GroupWait>(core_.drawTicket());
   }
 
  private:
   void change(int delta) {
     using shmsync::WaitGroup;
-    for (uint32_t word = guess_;; word = word_.load()) {
+    uint32_t word = guess_;
+    for (int tries = 0; tries < 2; tries++, word = word_.load()) {
       guess_ = word + delta * WaitGroup::kOne;
       if (word == WaitGroup::kWaiters || guess_ == WaitGroup::kWaiters) break;
       if (word_.cas(word, guess_)) return;

@@ -3,6 +3,7 @@ import { OwnerDiedError, TimeoutError } from '../errors'
 import { closeScope, openScope } from '../home'
 import type { BaseLocker } from '../locker'
 import type { DeadOwner } from '../options'
+import { isReadLock } from '../read-lock'
 import { fileOf } from '../region-path'
 import { nameThread, quote } from '../text'
 import { native } from '../thread'
@@ -47,7 +48,7 @@ async function hold(
   }
   if (ending.killedBy === undefined) return ending.status
   // To leave the region holding the lock is to die holding it, which a reader does quietly.
-  const result = 'writer' in lock ? '' : `, so ${lock.label} is abandoned`
+  const result = isReadLock(lock) ? '' : `, so ${lock.label} is abandoned`
   throw new Failure(`The program was ended by ${ending.killedBy}${result}`, ending.status)
 }
 

@@ -14,6 +14,7 @@ Napi::Object describeLayout(Environment& environment) {
   layout.set("woken", Mutex::kWoken);
   layout.set("waiters", Mutex::kWaiters);
   layout.set("guarded", Mutex::kGuarded);
+  layout.set("readers", Mutex::kReaders);
   layout.set("ownerShift", Mutex::kOwnerShift);
   layout.set("mutexBytes", sizeof(MutexCell));
   layout.set("leaseOne", Lease::kOne);

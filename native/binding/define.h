@@ -53,7 +53,11 @@ class Arguments {
       double number = 0;
       napi_get_value_double(env_, *next_++, &number);
       return number;
-    } else if constexpr (std::is_integral_v<T> || std::is_enum_v<T>) {
+    } else if constexpr (std::is_scalar_v<T> && sizeof(T) <= 4) {
+      uint32_t number = 0;
+      napi_get_value_uint32(env_, *next_++, &number);
+      return static_cast<T>(number);
+    } else if constexpr (std::is_integral_v<T>) {
       int64_t number = 0;
       napi_get_value_int64(env_, *next_++, &number);
       return static_cast<T>(number);
@@ -86,6 +90,10 @@ template <class T>
 napi_value toValue(Napi::Env env, const T& value) {
   if constexpr (std::is_enum_v<T>) {
     return toValue(env, static_cast<int32_t>(value));
+  } else if constexpr (std::is_same_v<T, int32_t> || std::is_same_v<T, uint32_t>) {
+    napi_value number = nullptr;
+    napi_create_int64(env, value, &number);
+    return number;
   } else {
     return Napi::Value::From(env, value);
   }

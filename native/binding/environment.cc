@@ -40,10 +40,7 @@ void Environment::leave(uint32_t index) {
   homes_[index].reset();
 }
 
-Home& Environment::home(uint32_t index) {
-  if (index >= homes_.size() || !homes_[index]) throw Error(fault::kClosed, "it has been closed");
-  return *(current_ = homes_[index].get());
-}
+void Environment::throwClosed() { throw Error(fault::kClosed, "it has been closed"); }
 
 Outcome Environment::start(const Request& request, std::unique_ptr<Wait> wait) {
   current_ = &request.home;
@@ -66,7 +63,7 @@ Outcome Environment::start(const Request& request, std::unique_ptr<Wait> wait) {
 
 Wait& Environment::wait(Notifier::Id id) {
   const auto found = pending_.find(id);
-  if (found == pending_.end()) throw Error(fault::kClosed, "it has been closed");
+  if (found == pending_.end()) throwClosed();
   current_ = found->second.home;
   return *found->second.wait;
 }
@@ -114,12 +111,7 @@ void Environment::keepAlive(bool isWaiting) {
   (isWaiting ? napi_ref_threadsafe_function : napi_unref_threadsafe_function)(env_, summoner());
 }
 
-void Environment::finishCall() {
-  Home* const touched = std::exchange(current_, nullptr);
-  if (touched && touched->thread->takeOwnPost()) {
-    hooks_.Get("mailForSelf").As<Napi::Function>().Call({});
-  }
-}
+void Environment::deliverOwnMail() { hooks_.Get("mailForSelf").As<Napi::Function>().Call({}); }
 
 void Environment::throwError(const Error& error) {
   const Home* const touched = std::exchange(current_, nullptr);

@@ -36,7 +36,10 @@ class Environment {
   void start(uint32_t nodeThreadId, Napi::Object hooks);
   uint32_t join(std::shared_ptr<Space> space, Region* region, std::string path, bool observe);
   void leave(uint32_t index);
-  Home& home(uint32_t index);
+  Home& home(uint32_t index) {
+    if (index >= homes_.size() || !homes_[index]) throwClosed();
+    return *(current_ = homes_[index].get());
+  }
 
   template <class W, class... Args>
   Outcome begin(const Request& request, Args&&... args) {
@@ -52,7 +55,10 @@ class Environment {
   void keepAlive(bool isWaiting);
 
   // One of these ends every call from JavaScript.
-  void finishCall();
+  void finishCall() {
+    Home* const touched = std::exchange(current_, nullptr);
+    if (touched && touched->thread->takeOwnPost()) deliverOwnMail();
+  }
   void throwError(const Error& error);
 
   Napi::Env env() const { return env_; }
@@ -70,6 +76,8 @@ class Environment {
   };
 
   Outcome start(const Request& request, std::unique_ptr<Wait> wait);
+  [[noreturn]] static void throwClosed();
+  void deliverOwnMail();
   napi_threadsafe_function summoner();
   void stopNotifiers();
 

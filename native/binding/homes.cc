@@ -53,6 +53,7 @@ void defineHomes(Exports& exports) {
     e.openingPath.clear();
     return existed;
   });
+  exports.define("fileId", [](Environment&, std::string path) { return os::File::identify(path); });
   exports.define("regionDirectory", [](Environment&) { return os::namedRegionDirectory(); });
   exports.define("userId", [](Environment&) { return os::userId(); });
   exports.define("threadIdIn", [](Environment&, Thread& thread) { return thread.id(); });

@@ -23,6 +23,12 @@ void defineLocks(Exports& exports) {
   exports.define("markRecovered",
                  [](Environment&, Thread& thread, Ref ref) { Mutex(thread, ref).markRecovered(); });
 
+  exports.define("lockIfIdle", [](Environment&, Thread& thread, Ref ref, bool guarded) {
+    return RWMutex(thread, ref).lockIfIdle(guarded);
+  });
+  exports.define("rlockIfIdle", [](Environment&, Thread& thread, Ref ref, Lease lease) {
+    return RWMutex(thread, ref).rlockIfIdle(lease);
+  });
   exports.define("rlock", [](Environment& e, Request request, Ref ref, Link lease, bool mayJoin) {
     return e.begin<ReadWait>(request, ref, lease, mayJoin);
   });
@@ -88,7 +94,8 @@ void defineGroup(Exports& exports) {
   exports.define("groupReset",
                  [](Environment&, Thread& thread, Ref ref) { WaitGroup(thread, ref).reset(); });
   exports.define("drawTicket", [](Environment&, Thread& thread, Ref ref) {
-    return WaitGroup(thread, ref).drawTicket();
+    WaitGroup group(thread, ref);
+    return group.isIdle() ? 0 : group.drawTicket();
   });
   exports.define("groupWait", [](Environment& e, Request request, Ref ref, uint64_t ticket) {
     return e.begin<GroupWait>(request, ref, ticket);

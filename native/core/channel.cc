@@ -81,10 +81,12 @@ Status ReceiveWait::attempt() {
       return Status::kPending;
     }
     message::read(buffer_, channel_.placeOf(head), channel_.shape_.maxBytes);
-    if (channel_.cell_.head.cas(head, head + 1)) break;
+    if (!channel_.cell_.head.cas(head, head + 1)) continue;
+    if (length > 1)
+      message::prefetchLike(buffer_, channel_.placeOf(head + 1), channel_.shape_.maxBytes);
+    dispatch();
+    return Status::kDone;
   }
-  dispatch();
-  return Status::kDone;
 }
 
 }  // namespace shmsync

@@ -133,7 +133,9 @@ Link KeyedMutex::claim(uint64_t flags) {
   return 0;
 }
 
-Link KeyedMutex::lockIfIdle(uint64_t flags) { return waiters_.front() ? 0 : claim(flags); }
+[[gnu::flatten]] Link KeyedMutex::lockIfIdle(uint64_t flags) {
+  return waiters_.front() ? 0 : claim(flags);
+}
 
 Release KeyedMutex::unlock(bool guarded) {
   const std::optional<ClaimEntry> mine = holder();

@@ -94,6 +94,7 @@ class KeyWait final : public Wait {
 
  private:
   Status attempt() override;
+  bool clashesOften() override { return true; }
   void dispatch() override { mutex_.dispatch(); }
   void repair() override { mutex_.repair(); }
   ThreadId holder() override;

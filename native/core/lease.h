@@ -20,10 +20,11 @@ class Lease {
   void close() { Line::leave(record_); }
 
   uint32_t count() const { return record_.lease.load() / kOne; }
-  // Until it is revoked, the thread may move the count between 0 and what it is now.
+  // Until it is revoked, the thread may move the count between 0 and what it is now. The caller
+  // publishes the renewal, with an atomic change to the word that its rivals change too.
   void renew(uint32_t count) {
     record_.amount.stage(count);
-    record_.lease.store(count * kOne);
+    record_.lease.stage(count * kOne);
   }
   void revoke(uint32_t count) { record_.lease.store(count * kOne | kRevoked); }
 
@@ -43,20 +44,22 @@ class Leases {
 
   // The shares held now, dead threads' among them.
   uint64_t held() const {
-    return sum([](Record& record) { return record.lease.load() / Lease::kOne; });
+    return sum([](const Entry&, uint32_t word) { return word / Lease::kOne; });
   }
   // The most that could be held without a renewal.
   uint64_t leased() const {
-    return sum([](Record& record) {
-      const uint32_t word = record.lease.load();
-      return word & Lease::kRevoked ? word / Lease::kOne : record.amount.load();
+    return sum([](const Entry& lease, uint32_t word) {
+      return word & Lease::kRevoked ? word / Lease::kOne : lease.record->amount.load();
     });
   }
-  // Sends every later change through the core, and returns the shares held.
-  uint64_t revokeAll() const {
-    return sum([](Record& record) {
-      const uint32_t word = record.lease.load();
-      return (word & Lease::kRevoked ? word : record.lease.set(Lease::kRevoked)) / Lease::kOne;
+  // Sends every later change through the core, and returns the shares held. A `caller` that names
+  // itself saves an atomic step, since nobody else changes its count; a notifier must not.
+  uint64_t revokeAll(ThreadId caller = 0) const {
+    return sum([=](const Entry& lease, uint32_t word) {
+      if (word & Lease::kRevoked) return word / Lease::kOne;
+      if (lease.owner() != caller) return lease.record->lease.set(Lease::kRevoked) / Lease::kOne;
+      lease.record->lease.stage(word | Lease::kRevoked);
+      return word / Lease::kOne;
     });
   }
   void buryDeadHolders() const {
@@ -67,10 +70,11 @@ class Leases {
   template <class Measure>
   uint64_t sum(Measure measure) const {
     uint64_t total = 0;
-    line_.forEach([&](const Entry& lease) {
-      const uint32_t count = measure(*lease.record);
+    const auto add = [&](const Entry& lease) {
+      const uint32_t count = measure(lease, lease.record->lease.load());
       if (lease.isCurrent()) total += count;
-    });
+    };
+    line_.forEach(add, [](const Record& record) { return record.lease.load() != Lease::kRevoked; });
     return total;
   }
 

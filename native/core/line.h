@@ -75,8 +75,13 @@ class Line {
 
   template <class Visit>
   void forEach(Visit visit) const {
+    forEach(visit, [](const Record&) { return true; });
+  }
+  // `mayMatter` spares the reading of a record that a glance rules out.
+  template <class Visit, class Glance>
+  void forEach(Visit visit, Glance mayMatter) const {
     chain_.find([&](Record& record, Link link) {
-      if (record.key.load() != key_) return false;
+      if (record.key.load() != key_ || !mayMatter(record)) return false;
       const std::optional<Entry> entry = Entry::read(record, link);
       if (entry && entry->key == key_) visit(*entry);
       return false;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "../os/os.h"
 #include "shared.h"
 
 namespace shmsync::message {
@@ -21,6 +22,13 @@ inline void read(uint64_t* to, const Shared<uint64_t>* from, uint32_t maxBytes) 
   to[0] = from[0].peek();
   const uint64_t words = std::min(wordsOf(to[0]), stride(maxBytes));
   for (uint64_t i = 1; i < words; i++) to[i] = from[i].peek();
+}
+
+// Fetches the start of a message, taking it to be as long as the last, while that one is decoded.
+inline void prefetchLike(const uint64_t* last, const Shared<uint64_t>* next, uint32_t maxBytes) {
+  constexpr uint64_t kMostWords = 1024;
+  const uint64_t words = std::min({wordsOf(last[0]), stride(maxBytes), kMostWords});
+  for (uint64_t i = 0; i < words; i += 8) os::prefetch(next + i);
 }
 
 }  // namespace shmsync::message

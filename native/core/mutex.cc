@@ -4,6 +4,8 @@ namespace shmsync {
 namespace {
 
 constexpr int kSpinRounds = 4;
+// A woken waiter that goes back to sleep costs the holder another system call.
+constexpr int kWokenSpinRounds = 16;
 // Twice Go's, because a section in JavaScript is slower, and the holder should get a run of them
 // in.
 constexpr int kPausesPerRound = 60;
@@ -122,7 +124,7 @@ void Mutex::abandonIfHeldBy(ThreadId dead) {
 
 Status LockWait::attempt() {
   ownsWokenFlag_ |= wasWoken();
-  int spins = isTry() || (isPublished() && !wasWoken()) ? 0 : kSpinRounds;
+  int spins = isTry() ? 0 : !isPublished() ? kSpinRounds : wasWoken() ? kWokenSpinRounds : 0;
   for (;;) {
     const uint32_t state = mutex().cell_.word.load();
     if (mayTake(state)) {

@@ -13,6 +13,33 @@ bool isSameWaiter(const std::optional<Entry>& a, const std::optional<Entry>& b) 
 
 }  // namespace
 
+[[gnu::flatten]] bool RWMutex::lockIfIdle(bool guarded) {
+  if (readers_.front() || leases_.revokeAll(thread_.id()) > 0 ||
+      !cell_.word.cas(kReaders, kReaders | holdBy(thread_.id(), guarded))) {
+    return false;
+  }
+  if (excludeReaders()) return true;
+  release(0);
+  return false;
+}
+
+[[gnu::flatten]] bool RWMutex::rlockIfIdle(Lease lease) {
+  return (cell_.word.load() & ~kReaders) == 0 && !waiters_.front() && enterToRead(lease, false);
+}
+
+bool RWMutex::enterToRead(Lease lease, bool joins) {
+  const uint32_t held = lease.count();
+  lease.renew(held + 1);
+  if ((cell_.word.set(kReaders) & (kLocked | kAbandoned)) && !joins) {
+    lease.revoke(held);
+    dispatch();  // a writer may have seen the lease, and gone to sleep
+    return false;
+  }
+  // The renewal may have undone a waiting writer's revocation.
+  if (waiters_.front()) lease.revoke(held + 1);
+  return true;
+}
+
 void RWMutex::runlock(Lease lease) {
   lease.revoke(lease.count() - 1);
   dispatch();
@@ -60,7 +87,7 @@ bool RWMutex::offerToReaders(const std::optional<Entry>& writer) {
 }
 
 // Skipping a waiter on one side may free the other, so this goes round until neither changes.
-void RWMutex::dispatch() {
+[[gnu::noinline]] void RWMutex::dispatch() {
   for (;;) {
     const std::optional<Entry> writer = waiters_.front();
     if (!(cell_.word.load() & kLocked) && !offerToReaders(writer)) continue;
@@ -90,8 +117,7 @@ bool ReadWait::isHeldBack(uint32_t state) {
 }
 
 Status ReadWait::attempt() {
-  const uint32_t held = lease_.count();
-  const bool joins = mayJoin_ && held > 0;
+  const bool joins = mayJoin_ && lease_.count() > 0;
   for (;;) {
     const uint32_t state = lock_.announceReader();
     if (!joins && isHeldBack(state)) return Status::kPending;
@@ -101,13 +127,8 @@ Status ReadWait::attempt() {
       if (lock_.take(seen, seen, RWMutex::holdBy(thread().id(), true))) return Status::kAbandoned;
       continue;
     }
-    lease_.renew(held + 1);
-    if (!(lock_.announceReader() & (Mutex::kLocked | Mutex::kAbandoned)) || joins) break;
-    lease_.revoke(held);
-    lock_.dispatch();  // a writer may have seen the lease, and gone to sleep
+    if (lock_.enterToRead(lease_, joins)) break;
   }
-  // The renewal may have undone a waiting writer's revocation.
-  if (lock_.waiters_.front()) lease_.revoke(held + 1);
   return isAsync() && (joins || isAdmitted()) ? Status::kAdmitted : Status::kDone;
 }
 

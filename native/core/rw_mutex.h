@@ -18,6 +18,9 @@ class RWMutex final : public Mutex {
         readers_(thread, keyOf(ref, Lane::kRead)),
         leases_(thread, keyOf(ref, Lane::kReadHold)) {}
 
+  // The change from reading to writing, and back, when nobody is in the way. Neither needs a Wait.
+  bool lockIfIdle(bool guarded);
+  bool rlockIfIdle(Lease lease);
   void runlock(Lease lease);
   // Turns the guarded write hold of a reader that has recovered into a read hold.
   void downgrade(Lease lease);
@@ -32,6 +35,8 @@ class RWMutex final : public Mutex {
   void admitReaders() override;
   bool offerToReaders(const std::optional<Entry>& writer);
   uint32_t announceReader();
+  // False if a writer has got in first, unless the thread is reading already and `joins` itself.
+  bool enterToRead(Lease lease, bool joins);
 
   const Line readers_;
   const Leases leases_;
@@ -52,6 +57,8 @@ class ReadWait final : public Wait {
   Status attempt() override;
   void dispatch() override { lock_.dispatch(); }
   void repair() override { lock_.repair(); }
+  ThreadId holder() override { return Mutex::ownerOf(lock_.cell().word.load()); }
+  bool clashesOften() override { return true; }
   bool isAdmitted() const;
   bool isHeldBack(uint32_t state);
 

@@ -45,6 +45,7 @@ class AcquireWait final : public Wait {
 
  private:
   Status attempt() override;
+  bool clashesOften() override { return true; }
   void dispatch() override { semaphore_.dispatch(); }
   void repair() override { semaphore_.leases_.buryDeadHolders(); }
 

@@ -7,6 +7,8 @@
 
 namespace shmsync {
 
+void throwEndlessList() { throw Error(fault::kDamaged, "a list in it has no end"); }
+
 void Space::start() {
   mapping_ = &mappings_.emplace_back(mapAll());
   header_ = reinterpret_cast<Header*>(mappings_.front().base.get());

@@ -23,7 +23,8 @@ class Space {
   // Links and offsets come from a file that may be damaged, so each is checked before use.
   std::byte* bytes(uint64_t offset, uint64_t size) {
     const Mapping* mapping = mapping_.load();
-    if (!mapping->holds(offset, size)) mapping = &reach(offset, size);
+    if (!mapping->holds(offset, size)) [[unlikely]]
+      mapping = &reach(offset, size);
     return mapping->base.get() + offset;
   }
   template <class T>
@@ -93,6 +94,8 @@ class Space {
 // The space of the primitives that live in this process's own memory.
 std::shared_ptr<Space> processSpace();
 
+[[noreturn]] void throwEndlessList();
+
 // A hash bucket: a list that nodes join at the head and never leave. So it needs no lock, and
 // can be walked whatever other threads are doing, or were doing when they died.
 template <class Node>
@@ -107,8 +110,9 @@ class Chain {
     Link link = head_.load();
     Link mark = 0;
     for (uint64_t steps = 1; link != 0; steps++) {
-      if (link == mark) throw Error(fault::kDamaged, "a list in it has no end");
-      if (std::has_single_bit(steps)) mark = link;
+      if (link == mark) [[unlikely]]
+        throwEndlessList();
+      if ((steps & (steps - 1)) == 0) mark = link;
       Node& node = space_.block<Node>(link);
       if (visit(node, link)) return true;
       link = node.next.load();

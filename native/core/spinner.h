@@ -25,6 +25,17 @@ class Spinner {
     return true;
   }
 
+  // Threads that clash again and again spend their time passing cache lines to and fro, and get far
+  // more done by turns. So one that has had a run of clashes keeps away for a moment, and says so.
+  bool standAside() {
+    const Nanos now = os::now();
+    clashes_ = now - lastClash_ > kClashGap ? 0 : std::min(clashes_ + 1, kClashesInARow);
+    if (clashes_ < kClashesInARow || !os::isMultiprocessor()) return false;
+    while (os::now() - now < kSpinTime) os::pause();
+    return true;
+  }
+  void clashEnded() { lastClash_ = os::now(); }
+
   // Whether an async caller may spin. One whose spins succeed never returns to its event loop, so
   // after a short run of them it is made to wait in earnest.
   bool mayDelayEventLoop() {
@@ -37,11 +48,15 @@ class Spinner {
  private:
   static constexpr Nanos kSpinTime = 50 * kMicrosecond;
   static constexpr Nanos kLongestRun = 500 * kMicrosecond;
+  static constexpr Nanos kClashGap = 3 * kMicrosecond;
+  static constexpr unsigned kClashesInARow = 3;
   static constexpr unsigned kMaxBackoff = 255;
 
   unsigned turnsToSkip_ = 0;
   unsigned backoff_ = 0;
   Nanos runEnds_ = 0;
+  Nanos lastClash_ = 0;
+  unsigned clashes_ = 0;
 };
 
 }  // namespace shmsync

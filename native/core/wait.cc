@@ -7,9 +7,12 @@
 namespace shmsync {
 
 Status Wait::start() {
-  const Status status = attempt();
+  Status status = attempt();
   if (status != Status::kPending) return status;
   if (isTry()) return lastTry();
+  hasClashed_ = clashesOften();
+  if (hasClashed_ && mayBusyWait() && thread().spinner().standAside()) status = attempt();
+  if (status != Status::kPending) return status;
   publish();
   // Whoever frees the primitive after this second try will see the record.
   const Status second = poll();
@@ -47,11 +50,11 @@ Status Wait::lastTry() {
 }
 
 Status Wait::sleep(Nanos deadline) {
-  for (bool maySpin = spinsBeforeSleep();;) {
+  for (bool spins = spinsBeforeSleep();;) {
     if (isWoken()) {
       const Status status = poll();
       if (status != Status::kPending) return status;
-      maySpin = spinsBeforeSleep();
+      spins = spinsBeforeSleep();
     }
     const Nanos now = os::now();
     if (now >= deadline) return lastTry();
@@ -61,8 +64,8 @@ Status Wait::sleep(Nanos deadline) {
       isDozing_ = interval == kDozeInterval;
       return closesDeadlock() ? Status::kDeadlock : Status::kPending;
     }
-    if (maySpin && thread().spinOnBell()) continue;
-    maySpin = false;
+    if (spins && thread().spinOnBell()) continue;
+    spins = false;
     thread().sleep(Slot::kBlocking, std::min(deadline, nextPatrol_) - now);
   }
 }
@@ -102,11 +105,13 @@ bool Wait::closesDeadlock() {
 }
 
 void Wait::leave() {
-  if (!isPublished()) return;
-  if (mode_ != Mode::kAsync) thread().slot().blockedOn.store(0);
-  Line::leave(*std::exchange(record_, nullptr));
-  dispatch();
-  if (age() > kDozeTime) line_.rouseWatcher();
+  if (isPublished()) {
+    if (mode_ != Mode::kAsync) thread().slot().blockedOn.store(0);
+    Line::leave(*std::exchange(record_, nullptr));
+    dispatch();
+    if (age() > kDozeTime) line_.rouseWatcher();
+  }
+  if (hasClashed_) thread().spinner().clashEnded();
 }
 
 bool Wait::isBehindAnyOf(const Line& line) const {

@@ -33,7 +33,7 @@ enum class Mode : uint8_t { kTry, kTimed, kUntimed, kAsync };
 // Patrol intervals: for a new waiter, for the watcher, and for everyone else.
 constexpr Nanos kAlertInterval = 4 * kMillisecond;
 constexpr Nanos kWatchInterval = 8 * kMillisecond;
-constexpr Nanos kDozeInterval = 125 * kMillisecond;
+constexpr Nanos kDozeInterval = 200 * kMillisecond;
 
 // After every waiter. The clock is read only if the caller has to wait.
 constexpr Nanos kJustArrived = kForever;
@@ -89,14 +89,15 @@ class Wait {
   virtual uint64_t recordFlags() const { return 0; }
   // Whether the answer to this wait tends to come sooner than a sleep would end.
   virtual bool spinsBeforeSleep() { return true; }
+  // Whether it is for a hold that its rivals may be taking and releasing at full speed.
+  virtual bool clashesOften() { return false; }
 
   // On a first attempt, spins until the primitive looks worth another. That spares the other side
   // an offer, and an async caller a trip through the notifier.
   template <class Ready>
   bool spinsUntil(Ready isReady) {
-    Spinner& spinner = thread().spinner();
-    return !isPublished() && !isTry() && !std::exchange(hasSpun_, true) &&
-           (!isAsync() || spinner.mayDelayEventLoop()) && spinner.spinUntil(isReady);
+    return !isPublished() && !isTry() && !std::exchange(hasSpun_, true) && mayBusyWait() &&
+           thread().spinner().spinUntil(isReady);
   }
 
   void publish();
@@ -119,6 +120,7 @@ class Wait {
   uint32_t countStarvingAhead() const;
 
  private:
+  bool mayBusyWait() const { return !isAsync() || thread().spinner().mayDelayEventLoop(); }
   bool wasRoused() const;
   bool closesDeadlock();
 
@@ -129,6 +131,7 @@ class Wait {
   Record* record_ = nullptr;
   bool wasWoken_ = false;
   bool hasSpun_ = false;
+  bool hasClashed_ = false;
   bool isDozing_ = false;
   Nanos nextPatrol_ = 0;
   std::exception_ptr failure_;

@@ -1,6 +1,12 @@
 #include "wait_group.h"
 
 namespace shmsync {
+namespace {
+
+// Lets the winner keep the cache line for a run of changes.
+constexpr int kPausesAfterClash = 30;
+
+}  // namespace
 
 bool WaitGroup::add(int64_t delta) {
   for (;;) {
@@ -9,7 +15,10 @@ bool WaitGroup::add(int64_t delta) {
     const uint32_t word = cell_.word.load();
     const int64_t count = word / kOne + delta;
     if (count < 0 || count > kMaxCount) return false;
-    if (!cell_.word.cas(word, static_cast<uint32_t>(count) * kOne | (word & kWaiters))) continue;
+    if (!cell_.word.cas(word, static_cast<uint32_t>(count) * kOne | (word & kWaiters))) {
+      for (int i = 0; i < kPausesAfterClash; i++) os::pause();
+      continue;
+    }
     if (count == 0) settle();
     return true;
   }
@@ -34,22 +43,11 @@ uint64_t WaitGroup::count() {
 }
 
 uint64_t WaitGroup::drawTicket() {
-  if (cell_.word.load() == 0 && cell_.released.load() == cell_.tickets.load() && isEmpty())
-    return 0;
   const uint64_t ticket = cell_.tickets.add(1) + 1;
   // Nobody can have waited so often, and JavaScript could not hold the ticket exactly.
   if (ticket >> 53) throw Error(fault::kDamaged, "a wait group in it is corrupt");
   settle();
   return ticket;
-}
-
-// A task that begins behind the scan, started by a unit that ends ahead of it, is not missed.
-bool WaitGroup::isEmpty() const {
-  for (;;) {
-    const uint64_t started = cell_.tasksStarted.load();
-    if (tasks_.held() > 0 || cell_.hasFailed() || cell_.word.load() >= kOne) return false;
-    if (cell_.tasksStarted.load() == started) return true;
-  }
 }
 
 void WaitGroup::settle() {

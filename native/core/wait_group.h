@@ -42,7 +42,10 @@ class WaitGroup {
   void startTask(Lease lease);
   void finishTask(Lease lease);
   uint64_t count();
-  // Zero if the group is empty, and there is nothing to wait for.
+  // Whether there is nothing to wait for, and so no need of a ticket.
+  bool isIdle() const {
+    return cell_.word.load() == 0 && cell_.released.load() == cell_.tickets.load() && isEmpty();
+  }
   uint64_t drawTicket();
   void reset();
 
@@ -51,7 +54,14 @@ class WaitGroup {
  private:
   friend class GroupWait;
 
-  bool isEmpty() const;
+  // A task that begins behind the scan, started by a unit that ends ahead of it, is not missed.
+  bool isEmpty() const {
+    for (;;) {
+      const uint64_t started = cell_.tasksStarted.load();
+      if (tasks_.held() > 0 || cell_.hasFailed() || cell_.word.load() >= kOne) return false;
+      if (cell_.tasksStarted.load() == started) return true;
+    }
+  }
   void settle();
   Status statusOf(uint64_t ticket) const;
 

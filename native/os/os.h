@@ -44,6 +44,15 @@ inline void pause() {
 #endif
 }
 
+// Starts to bring memory into the cache. Any address will do.
+inline void prefetch([[maybe_unused]] const void* address) {
+#if defined(__GNUC__)
+  __builtin_prefetch(address);
+#elif defined(_M_X64)
+  _mm_prefetch(static_cast<const char*>(address), _MM_HINT_T0);
+#endif
+}
+
 // Sleeping on, and waking, the words of one space. Each word has at most one sleeper, and an
 // `index` that is the same in every process, for systems that need a kernel object per word.
 class Futexes {
@@ -87,6 +96,8 @@ class File {
   // Null if the file exists already.
   static std::unique_ptr<File> create(const std::string& path, uint32_t mode);
   ~File();
+  // The same for two paths only if they lead to one file. Empty if the path leads nowhere.
+  static std::string identify(const std::string& path);
 
   uint64_t size() const;
   // Whether the path still leads to this file.

@@ -139,6 +139,12 @@ std::unique_ptr<File> File::create(const std::string& path, uint32_t mode) {
   return std::unique_ptr<File>(state ? new File(std::move(state)) : nullptr);
 }
 
+std::string File::identify(const std::string& path) {
+  struct stat status;
+  if (lstat(path.c_str(), &status) != 0) return "";
+  return std::to_string(status.st_dev) + "-" + std::to_string(status.st_ino);
+}
+
 uint64_t File::size() const { return static_cast<uint64_t>(statusOf(state_->data).st_size); }
 
 bool File::isLinked() const {

@@ -214,6 +214,14 @@ std::unique_ptr<File> File::create(const std::string& path, uint32_t mode) {
       new File(std::make_unique<State>(std::move(systemPath), std::move(file))));
 }
 
+std::string File::identify(const std::string& path) {
+  const Handle file = openPath(toSystemPath(path), FILE_READ_ATTRIBUTES);
+  const std::wstring digits = file ? identityOf(file.get()) : L"";
+  std::string identity;
+  for (const wchar_t digit : digits) identity += static_cast<char>(digit);
+  return identity;
+}
+
 uint64_t File::size() const {
   LARGE_INTEGER size;
   if (!GetFileSizeEx(state_->file, &size)) fail("read the file's size");
