@@ -135,8 +135,9 @@ export class ReadLock extends BaseLocker {
   }
 
   private renew(lease: Lease): boolean {
-    const { home, ref } = this.cell
-    if (lease.held > 0 || !native.rlockIfIdle(home.index, ref, lease.link)) return false
+    const { home, ref, queues } = this.cell
+    if (lease.held > 0 || queues !== undefined || !native.rlockIfIdle(home.index, ref, lease.link))
+      return false
     lease.held = 1
     lease.quota = layout.maxShares
     return true

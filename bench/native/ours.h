@@ -1,5 +1,6 @@
 // The core as a C++ program would use it. The core has only the slow paths: the fast ones here are
-// those of lib/, and must change when they do.
+// those of lib/, and must change when they do. They differ in one way: the RWMutex's look before
+// they swap, which in JavaScript would cost as much as the swap.
 #pragma once
 
 #include "../../native/core/directory.h"

@@ -33,6 +33,9 @@ std::vector<Entry> findDeadlock(Thread& thread) {
     return space.isAlive(wait.owner()) && wait.isCurrent();
   };
   if (!std::all_of(cycle.begin(), cycle.end(), stands)) return {};
+  for (size_t i = 0; cycle.size() > 1 && i < cycle.size(); i++) {
+    if (refOf(cycle[i].key) == refOf(cycle[(i + 1) % cycle.size()].key)) return {};
+  }
   return cycle;
 }
 

@@ -4,6 +4,9 @@
 // blocked thread releases nothing, so a sighting made after the holder began its own wait stays
 // true for as long as that wait lasts. A cycle of such sightings, among waits that all still stand
 // after it has been read, is therefore real, however stale each read may be.
+//
+// The exception is the very lock that a thread waits for, which it may take and give back within
+// one wait. So two waits for one lock are never a link in a cycle.
 #pragma once
 
 #include <vector>

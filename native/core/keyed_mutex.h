@@ -94,7 +94,7 @@ class KeyWait final : public Wait {
 
  private:
   Status attempt() override;
-  bool clashesOften() override { return true; }
+  Nanos clashGap() override { return isAsync() ? 0 : kExclusiveClashGap; }
   void dispatch() override { mutex_.dispatch(); }
   void repair() override { mutex_.repair(); }
   ThreadId holder() override;

@@ -124,7 +124,8 @@ void Mutex::abandonIfHeldBy(ThreadId dead) {
 
 Status LockWait::attempt() {
   ownsWokenFlag_ |= wasWoken();
-  int spins = isTry() ? 0 : !isPublished() ? kSpinRounds : wasWoken() ? kWokenSpinRounds : 0;
+  int spins = isTry() || (isPublished() && !wasWoken()) ? 0 : kSpinRounds;
+  if (wasWoken() && !isAsync()) spins = kWokenSpinRounds;
   for (;;) {
     const uint32_t state = mutex().cell_.word.load();
     if (mayTake(state)) {

@@ -112,7 +112,7 @@ class LockWait : public Wait {
   }
   ThreadId holder() override { return Mutex::ownerOf(mutex().cell_.word.load()); }
   bool spinsBeforeSleep() override;
-  bool clashesOften() override { return spinsBeforeSleep(); }
+  Nanos clashGap() override { return !isAsync() && spinsBeforeSleep() ? kSharedClashGap : 0; }
 
   bool mayTake(uint32_t state);
   bool take(uint32_t state);

@@ -58,7 +58,7 @@ class ReadWait final : public Wait {
   void dispatch() override { lock_.dispatch(); }
   void repair() override { lock_.repair(); }
   ThreadId holder() override { return Mutex::ownerOf(lock_.cell().word.load()); }
-  bool clashesOften() override { return true; }
+  Nanos clashGap() override { return isAsync() ? 0 : kSharedClashGap; }
   bool isAdmitted() const;
   bool isHeldBack(uint32_t state);
 

@@ -45,7 +45,7 @@ class AcquireWait final : public Wait {
 
  private:
   Status attempt() override;
-  bool clashesOften() override { return true; }
+  Nanos clashGap() override { return lease_.count() > 0 ? 0 : kExclusiveClashGap; }
   void dispatch() override { semaphore_.dispatch(); }
   void repair() override { semaphore_.leases_.buryDeadHolders(); }
 

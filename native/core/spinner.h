@@ -26,10 +26,11 @@ class Spinner {
   }
 
   // Threads that clash again and again spend their time passing cache lines to and fro, and get far
-  // more done by turns. So one that has had a run of clashes keeps away for a moment, and says so.
-  bool standAside() {
+  // more done by turns. So after a run of clashes, each within `gap` of the end of the last, this
+  // keeps away for a moment, and says so.
+  bool standAside(Nanos gap) {
     const Nanos now = os::now();
-    clashes_ = now - lastClash_ > kClashGap ? 0 : std::min(clashes_ + 1, kClashesInARow);
+    clashes_ = now - lastClash_ > gap ? 0 : std::min(clashes_ + 1, kClashesInARow);
     if (clashes_ < kClashesInARow || !os::isMultiprocessor()) return false;
     while (os::now() - now < kSpinTime) os::pause();
     return true;
@@ -48,7 +49,6 @@ class Spinner {
  private:
   static constexpr Nanos kSpinTime = 50 * kMicrosecond;
   static constexpr Nanos kLongestRun = 500 * kMicrosecond;
-  static constexpr Nanos kClashGap = 3 * kMicrosecond;
   static constexpr unsigned kClashesInARow = 3;
   static constexpr unsigned kMaxBackoff = 255;
 

@@ -10,8 +10,9 @@ Status Wait::start() {
   Status status = attempt();
   if (status != Status::kPending) return status;
   if (isTry()) return lastTry();
-  hasClashed_ = clashesOften();
-  if (hasClashed_ && mayBusyWait() && thread().spinner().standAside()) status = attempt();
+  const Nanos gap = place_.since == kJustArrived ? clashGap() : 0;
+  hasClashed_ = gap > 0;
+  if (hasClashed_ && mayBusyWait() && thread().spinner().standAside(gap)) status = attempt();
   if (status != Status::kPending) return status;
   publish();
   // Whoever frees the primitive after this second try will see the record.

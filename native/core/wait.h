@@ -35,6 +35,11 @@ constexpr Nanos kAlertInterval = 4 * kMillisecond;
 constexpr Nanos kWatchInterval = 8 * kMillisecond;
 constexpr Nanos kDozeInterval = 200 * kMillisecond;
 
+// How close together clashes must come for taking turns to be faster. Readers that clash less often
+// than this get more done side by side.
+constexpr Nanos kSharedClashGap = 3 * kMicrosecond;
+constexpr Nanos kExclusiveClashGap = 12 * kMicrosecond;
+
 // After every waiter. The clock is read only if the caller has to wait.
 constexpr Nanos kJustArrived = kForever;
 
@@ -89,8 +94,10 @@ class Wait {
   virtual uint64_t recordFlags() const { return 0; }
   // Whether the answer to this wait tends to come sooner than a sleep would end.
   virtual bool spinsBeforeSleep() { return true; }
-  // Whether it is for a hold that its rivals may be taking and releasing at full speed.
-  virtual bool clashesOften() { return false; }
+  // For Spinner::standAside(). Zero if that cannot help, as when the caller may be waiting for
+  // another task of its own thread.
+  virtual Nanos clashGap() { return 0; }
+  bool mayBusyWait() const { return !isAsync() || thread().spinner().mayDelayEventLoop(); }
 
   // On a first attempt, spins until the primitive looks worth another. That spares the other side
   // an offer, and an async caller a trip through the notifier.
@@ -120,7 +127,6 @@ class Wait {
   uint32_t countStarvingAhead() const;
 
  private:
-  bool mayBusyWait() const { return !isAsync() || thread().spinner().mayDelayEventLoop(); }
   bool wasRoused() const;
   bool closesDeadlock();
 

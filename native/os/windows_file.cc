@@ -216,9 +216,10 @@ std::unique_ptr<File> File::create(const std::string& path, uint32_t mode) {
 
 std::string File::identify(const std::string& path) {
   const Handle file = openPath(toSystemPath(path), FILE_READ_ATTRIBUTES);
-  const std::wstring digits = file ? identityOf(file.get()) : L"";
+  BY_HANDLE_FILE_INFORMATION status;
+  if (!file || !GetFileInformationByHandle(file.get(), &status)) return "";
   std::string identity;
-  for (const wchar_t digit : digits) identity += static_cast<char>(digit);
+  for (const wchar_t digit : identityOf(file.get())) identity += static_cast<char>(digit);
   return identity;
 }
 

@@ -120,6 +120,14 @@ function* scenariosFor(kind, rival, parts) {
   }
 
   if (kind === 'read') {
+    yield scenario('changing sides alone', async (t) => {
+      await t.victim.call('pass', kind, BLOCKING)
+      await t.arm()
+      for (const side of [rival, kind, rival]) await t.act('pass', side, BLOCKING)
+      await queueOthers(t, BLOCKING)
+      await conclude(t)
+    })
+
     yield scenario('reading again past a waiting writer', async (t) => {
       await t.victim.call('hold', kind)
       await t.queue(t.b, 'pass', rival, BLOCKING)

@@ -238,6 +238,14 @@ end: /* A waiter that is left asleep fails waiter_gets_through. */
        :: lease[me] == L_OPEN -> lease[me] = L_OPEN | L_ONE; enterToRead(); pc = User_hold
        :: else -> pc = ReadWait_attempt
        fi }
+  /* RWMutex::rlockIfIdle, which renews without announcing itself first. RWMutex::lockIfIdle does
+   * nothing that LockWait::attempt could not. */
+  :: d_step { pc == Start && !(word & ~READERS) && Line_front == NOBODY ->
+       forgetCall();
+       isReader = true;
+       pc = ReadWait_renew }
+  /* Trying again before publishing: after lockIfIdle, or after standing aside. */
+  :: d_step { pc == Wait_publish -> pc = ATTEMPT }
   /* A thread may have read before the run began, and so have an open lease. */
   :: d_step { ALL(IS_AT_START) && secondCaller == NOBODY && word == 0 ->
        lease[me] = L_OPEN;

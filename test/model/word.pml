@@ -237,6 +237,11 @@ inline holderSteps() {
        :: else
        fi;
        mutexRepaired() }
+  /* Mutex::noteOverdueWaiter */
+  :: d_step { !PLAIN && pc == Mutex_repair && mine && !isReader && (word & OWNER) &&
+              !(word & STARVING) && !ANY(SEEMS_DEAD_HOLDER) ->
+       word = word | STARVING;
+       mutexRepaired() }
   /* sweep */
   :: d_step { pc == Dead && IS_HELD_BY(me) -> abandon() }
 

@@ -1,3 +1,4 @@
+#include "../../native/core/deadlock.h"
 #include "support.h"
 
 namespace shmsync::test {
@@ -105,6 +106,26 @@ TEST_CASE("Mutex: one member of a cycle of waits is told of it") {
   };
   Crowd(home).start(takeBoth, 2);
   CHECK(told == 1);
+}
+
+TEST_CASE("Mutex: two waiters that have each seen the other take their lock are no deadlock") {
+  Home home;
+  const Ref first = home.make(Kind::kMutex), second = home.make(Kind::kMutex);
+  const auto holder = home.join(), one = home.join(), two = home.join();
+  for (const Ref ref : {first, second}) lock(*holder, ref);
+  for (const Ref other : {first, second}) {
+    LockWaitFor<Mutex> early(callerOf(*one, kForever), first, false);
+    LockWaitFor<Mutex> late(callerOf(*two, kForever), other, false);
+    REQUIRE(early.start() == Status::kPending);
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    REQUIRE(late.start() == Status::kPending);
+    early.record().holder.store(two->id());
+    late.record().holder.store(one->id());
+    for (Wait* wait : {&early, &late}) wait->record().sawHolderAt.store(kForever);
+    CHECK(findDeadlock(*two).empty() == (other == first));
+    early.leave();
+    late.leave();
+  }
 }
 
 }  // namespace shmsync::test

@@ -26,11 +26,11 @@ TEST_CASE("RWMutex: readers never see a write half done") {
   const auto readAndWrite = [&](Thread& self) {
     Reader reader{self, ref};
     for (int round = 0; round < kRounds; round++) {
-      reader.rlock();
+      if (!RWMutex(self, ref).rlockIfIdle({self, reader.lease})) reader.rlock();
       torn += first != second;
       reader.runlock();
       if (round % 4 != 0) continue;
-      lock<RWMutex>(self, ref);
+      if (!RWMutex(self, ref).lockIfIdle(false)) lock<RWMutex>(self, ref);
       increment(first);
       increment(second);
       RWMutex(self, ref).unlock(false);
@@ -59,6 +59,27 @@ TEST_CASE("RWMutex: readers share, and a waiting writer holds back only new ones
   early.runlock();
   CHECK(write.isWoken());
   CHECK(write.poll() == Status::kDone);
+  write.leave();
+}
+
+TEST_CASE("RWMutex: it changes sides without a wait only when nobody is in the way") {
+  Home home;
+  const Ref ref = home.make(Kind::kRWMutex);
+  const auto one = home.join(), two = home.join(), three = home.join();
+  Reader first{*one, ref}, second{*two, ref};
+  RWMutex mine(*one, ref), theirs(*two, ref);
+  REQUIRE(mine.rlockIfIdle({*one, first.lease}));
+  CHECK(!mine.lockIfIdle(false));
+  CHECK(!theirs.lockIfIdle(false));
+  first.runlock();
+  REQUIRE(theirs.lockIfIdle(false));
+  CHECK(!mine.rlockIfIdle({*one, first.lease}));
+  theirs.unlock(false);
+
+  REQUIRE(mine.rlockIfIdle({*one, first.lease}));
+  LockWaitFor<RWMutex> write(callerOf(*three, kForever), ref, false);
+  REQUIRE(write.start() == Status::kPending);
+  CHECK(!theirs.rlockIfIdle({*two, second.lease}));
   write.leave();
 }
 

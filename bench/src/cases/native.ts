@@ -119,6 +119,13 @@ export function nativeRows(): Row[] {
       return versus(`processes/${contenders}/pthread`, shape, ['robust-pthread'], 2)
     }),
     versus('rwmutex/two-readers/go', readers, GO, 2),
+    // Goroutines share one thread for each CPU, so a yield costs them no switch of thread.
+    versus(
+      'mutex/no-spin/threads',
+      shapes['mutex/no-spin']!,
+      PEERS.mutex.filter((peer) => peer !== 'goroutines'),
+      0.9,
+    ),
     ...each(Object.entries(shapes), ([id, shape]) =>
       versus(`${id}/best`, shape, PEERS[shape.kind], 0.9),
     ),

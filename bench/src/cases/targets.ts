@@ -39,6 +39,7 @@ function uncontended(): Row[] {
       faster(id('value-load-100b'), ours('value-load-100b'), mutex, 1),
       faster(id('value-load-1mb'), ours('value-load-1mb'), mutex, 1),
       faster(id('fresh-key'), ours('keyed-10-held'), mutex, 1 / 8),
+      faster(id('fresh-key-given'), ours('keyed-given'), mutex, 1 / 8),
       faster(id('fresh-key-100000-held'), ours('keyed-100000-held'), ours('keyed-10-held'), FLAT),
     ]
   })

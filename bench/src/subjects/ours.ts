@@ -246,17 +246,30 @@ const valueUpdate = subject({
   verify: (it, place) => assert.equal(it.value.load(), place.arena.total()),
 })
 
-/** Locks a new key each time, while `held` other keys stay locked. Making the key is counted. */
-function freshKeys(held: number): Subject {
+/** Keys that are made as they are needed, so that making them is counted. */
+function madeKeys(prefix: string): () => string {
+  let count = 0
+  return () => prefix + count++
+}
+
+/** Keys that the caller has already, as from a parsed request. They come round after 65,536. */
+function givenKeys(prefix: string): () => string {
+  const keys = JSON.parse(
+    JSON.stringify(Array.from({ length: 2 ** 16 }, madeKeys(`${prefix}10`))),
+  ) as string[]
+  let count = 0
+  return () => keys[(count = (count + 1) % keys.length)]!
+}
+
+/** Locks a new key each time, while `held` other keys stay locked. */
+function freshKeys(held: number, keysFrom = madeKeys): Subject {
   type Keys = { locks: KeyedMutex; next: () => string }
   return subject<Keys>({
     access: 'read',
     open(place) {
       const locks = openKeyedMutex(place)
       if (place.index === 0) for (let key = 0; key < held; key++) locks.lock(`held:${key}`)
-      const prefix = `user:${place.index}:`
-      let count = 0
-      return { locks, next: () => prefix + count++ }
+      return { locks, next: keysFrom(`user:${place.index}:`) }
     },
     forms: {
       ...guardForms<Keys>(
@@ -336,6 +349,7 @@ export const OURS = {
     forms: lockerForms,
   }),
   'keyed-10-held': freshKeys(10),
+  'keyed-given': freshKeys(10, givenKeys),
   'keyed-100000-held': freshKeys(100_000),
   'lock-all': pair,
   'many-locks': manyLocks,

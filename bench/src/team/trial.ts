@@ -11,7 +11,7 @@ import type { Member, Plan, Role } from './member.js'
 
 /**
  * Slow operations need longer to be compiled. Even fast ones need a second window, to run as
- * compiled functions and not as patched-up frames.
+ * compiled functions and not as patched-up frames, and a crowd needs a window for each member.
  */
 const WARM_UP = { operationsEach: 10_000, minWindows: 2, maxWindows: 10 }
 
@@ -72,10 +72,14 @@ function open(team: Team, windowMs: number): Promise<Session> {
   }
 
   async function warmUp(): Promise<void> {
-    for (let operations = 0; round < WARM_UP.maxWindows;) {
+    const minWindows = Math.max(WARM_UP.minWindows, players)
+    let operations = 0
+    while (
+      round < minWindows ||
+      (round < WARM_UP.maxWindows && operations < WARM_UP.operationsEach)
+    ) {
       await play(windowMs)
       operations += (rate * windowMs) / 1000 / players
-      if (round >= WARM_UP.minWindows && operations >= WARM_UP.operationsEach) return
     }
   }
 
