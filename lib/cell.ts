@@ -23,6 +23,8 @@ export interface Cell {
   readonly at: number
   /** What the first word is expected to hold, so that the fast path need not read it first. */
   guess: number
+  /** The scope through which this thread last took the word. */
+  taker: Scope | undefined
   /** The number that guarded holds go by. It changes when a Cond suspends one, to tell that one apart. */
   hold: number
   /** The keys that this thread holds, for a KeyedMutex. */
@@ -76,6 +78,7 @@ function makeCell(
     words,
     at,
     guess: 0,
+    taker: undefined,
     hold: 0,
     heldKeys: 0,
     lastKey: undefined,

@@ -32,8 +32,10 @@ export interface Home {
 export interface Scope {
   readonly home: Home
   closed: boolean
-  /** What has been taken through it, less what has been released through it. */
+  /** The shares and keys that have been taken through it, less those released through it. */
   holds: number
+  /** The cells of a region whose `taker` it has been. Counting their holds would slow every lock. */
+  readonly taken: Set<Cell>
 }
 
 function enter(index: number, path: string, fileId: string): Home {
@@ -56,7 +58,7 @@ function enter(index: number, path: string, fileId: string): Home {
 
 function scopeOf(home: Home): Scope {
   home.scopes++
-  return { home, closed: false, holds: 0 }
+  return { home, closed: false, holds: 0, taken: new Set() }
 }
 
 export function processScope(): Scope {
@@ -78,6 +80,7 @@ export function openScope(options: FileOptions): Scope {
 export function closeScope(scope: Scope): void {
   const { home } = scope
   scope.closed = true
+  for (const cell of scope.taken) if (cell.taker === scope) cell.taker = undefined
   if (--home.scopes > 0) return
   thread.homes.delete(home)
   native.leave(home.index)

@@ -9,7 +9,7 @@ import { Lane, Mode, Release, Status } from './native'
 import { HoldRequest } from './request'
 import type { Request } from './request'
 import { layout, native } from './thread'
-import { holdsWord, notHeld, pumpLock, selfDeadlock, suspensionsOf } from './word-lock'
+import { holdsWord, noteTaker, notHeld, pumpLock, selfDeadlock, suspensionsOf } from './word-lock'
 import type { Suspension, WordLock } from './word-lock'
 
 class ReadRequest extends HoldRequest<ReadLock> {
@@ -35,8 +35,10 @@ class ReadRequest extends HoldRequest<ReadLock> {
   }
 
   complete(status: Status): Status {
-    this.owner.scope.holds++
-    if (status === Status.Abandoned) return status
+    if (status === Status.Abandoned) {
+      noteTaker(this.owner)
+      return status
+    }
     this.owner.entered(this.guarded)
     return Status.Done
   }
@@ -76,6 +78,7 @@ export class ReadLock extends BaseLocker {
     refresh(lease)
     lease.quota = layout.maxShares
     if (!guarded) lease.bare++
+    this.scope.holds++
   }
 
   request(guarded: boolean, _recover: unknown, isAsync: boolean): Request<Status> {

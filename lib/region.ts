@@ -61,12 +61,16 @@ function checkRegionOptions(options: RegionOptions): void {
   }
 }
 
-function isHeld(cell: Cell): boolean {
-  return (
-    (cell.lease?.held ?? 0) > 0 ||
-    cell.heldKeys > 0 ||
-    (WORD_LOCKS.includes(cell.kind.id) && holdsWord(cell))
-  )
+/** Something that this thread would be left holding if the scope were closed. */
+function findHeld(scope: Scope): Cell | undefined {
+  const { cells, scopes } = scope.home
+  const isLast = scopes === 1
+  const hasShares = (cell: Cell): boolean => (cell.lease?.held ?? 0) > 0 || cell.heldKeys > 0
+  const hasWord = (cell: Cell): boolean =>
+    (isLast ? WORD_LOCKS.includes(cell.kind.id) : cell.taker === scope) && holdsWord(cell)
+  return isLast || scope.holds > 0
+    ? [...cells.values()].find((cell) => hasShares(cell) || hasWord(cell))
+    : [...scope.taken].find(hasWord)
 }
 
 /**
@@ -205,10 +209,7 @@ export class Region {
   close(): void {
     const { scope } = this
     if (scope.closed) return
-    const held =
-      scope.holds > 0 || scope.home.scopes === 1
-        ? [...scope.home.cells.values()].find(isHeld)
-        : undefined
+    const held = findHeld(scope)
     if (held !== undefined) {
       throw regionError(
         'IN_USE',

@@ -69,6 +69,12 @@ function swapAgain(cell: Cell, flags: number, from: number, to: number): boolean
   return Atomics.compareExchange(cell.words, cell.at, flags | from, flags | to) === (flags | from)
 }
 
+/** @internal */
+export function noteTaker({ cell, scope }: Place): void {
+  cell.taker = scope
+  if (cell.name !== undefined) scope.taken.add(cell)
+}
+
 /** @internal Gives this thread's async callers their turn, after its own release. */
 export function pumpLock(cell: Cell): void {
   pumpSoon(cell.queues?.get(Lane.Lock))
@@ -84,7 +90,7 @@ class LockRequest extends HoldRequest<WordLock> {
   }
 
   complete(status: Status): Status {
-    this.owner.scope.holds++
+    noteTaker(this.owner)
     return status
   }
 
@@ -117,36 +123,38 @@ export class WordLock extends BaseLocker {
 
   /** @internal */
   grab(guarded: boolean): boolean {
-    const { scope } = this
-    if (scope.closed || !swap(this.cell, 0, guarded ? this.guardedHold : this.bareHold))
-      return false
-    scope.holds++
+    const { cell } = this
+    const hold = guarded ? this.guardedHold : this.bareHold
+    return cell.taker === this.scope ? swap(cell, 0, hold) : this.grabAnew(hold)
+  }
+
+  /** @internal */
+  private grabAnew(hold: number): boolean {
+    if (this.scope.closed || !swap(this.cell, 0, hold)) return false
+    noteTaker(this)
     return true
   }
 
   /** @internal */
   release(guarded: boolean): void {
     const { cell } = this
-    if (swap(cell, guarded ? this.guardedHold : this.bareHold, 0) || this.releaseSlowly(guarded)) {
-      this.scope.holds--
-      if (cell.queues !== undefined) pumpLock(cell)
-    }
+    if (!swap(cell, guarded ? this.guardedHold : this.bareHold, 0)) this.releaseSlowly(guarded)
+    if (cell.queues !== undefined) pumpLock(cell)
   }
 
   /** @internal */
-  private releaseSlowly(guarded: boolean): boolean {
+  private releaseSlowly(guarded: boolean): void {
     const { home, ref, suspensions } = this.cell
     const release =
       home.index < 0
         ? Release.NotHeld
         : native.unlock(home.index, ref, this.mayHaveReaders, guarded)
-    if (release === Release.Released) return true
+    if (release === Release.Released) return
     if (suspensions === undefined || suspensions.lostBare === 0) {
       checkOpen(this.scope)
       throw notHeld(this.label, release)
     }
     suspensions.lostBare--
-    return false
   }
 
   /** @internal */
