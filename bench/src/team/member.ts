@@ -48,9 +48,10 @@ const service = {
     const { among, home, directory, members, serialization } = plan
     const leads = index === 0
     const others = leads ? members.slice(1) : []
-    const remotes = others.map(
-      () => new Remote<Member>(among, new URL(import.meta.url), { serialization }),
-    )
+    const start = (): Remote<Member> =>
+      new Remote<Member>(among, new URL(import.meta.url), { serialization })
+    // Threads start one by one: with the flag that V8's mutex needs, Node 20 can deadlock otherwise.
+    const remotes = (among === 'threads' ? others.slice(0, 1) : others).map(start)
     let region: Region | undefined
     let taken = 0
     arena = new Arena(directory)
@@ -66,7 +67,8 @@ const service = {
       },
       partner: () => (leads ? remotes[0]!.port : portToParent),
     })
-    await Promise.all(remotes.map((remote, other) => remote.call('join', plan, other + 1, shared)))
+    for (const other of others.keys())
+      await (remotes[other] ??= start()).call('join', plan, other + 1, shared)
     followers = remotes.filter((_, other) => others[other]!.role.role !== 'bystander')
     // Last, or the followers would inherit it while they start.
     addon.pin(members[index]!.cpu)
