@@ -190,8 +190,8 @@ export class KeyedMutex extends Primitive {
 
   /** Blocks the thread until it has the key. Pair it with `unlock(key)`. */
   lock(key: string, options?: LockOptions): void {
-    if (options !== undefined || !isKey(key) || !grabKey(this, key, false))
-      this.locker(key).lock(options)
+    if (options !== undefined || !isKey(key)) this.locker(key).lock(options)
+    else if (!grabKey(this, key, false)) new KeyLock(this, key).takeSlowly(false, undefined)
   }
 
   /** Takes the key if that needs no waiting. Pair a `true` with `unlock(key)`. */

@@ -24,7 +24,7 @@ function distinct(lockers: Iterable<Locker>): BaseLocker[] {
     const { cell, key } = locker
     const name = key === undefined ? cell : `${cell.home.index} ${cell.ref} ${key}`
     const known = byName.get(name) ?? locker
-    if (known !== locker && isReadLock(known) !== isReadLock(locker))
+    if (isReadLock(known) !== isReadLock(locker))
       throw new TypeError(`Cannot both read and write ${locker.label}`)
     byName.set(name, known)
   }

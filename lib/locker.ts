@@ -234,7 +234,7 @@ export abstract class BaseLocker extends Primitive implements Locker {
     return this.cell.queues === undefined && this.grab(true, options?.recover)
   }
 
-  /** @internal */
+  /** @internal Apart from `take`, which stays small enough to inline. */
   private takeAs(guarded: boolean, options: LockOptions): void {
     checkOptions(options, BLOCKING)
     if (!this.grab(guarded, options.recover)) this.takeSlowly(guarded, options)
@@ -246,8 +246,8 @@ export abstract class BaseLocker extends Primitive implements Locker {
     throw notSynchronous(`A callback under ${this.label}`, USE_ASYNC)
   }
 
-  /** @internal */
-  private takeSlowly(guarded: boolean, options: LockOptions | undefined): void {
+  /** @internal For a caller whose `grab` has just failed. */
+  takeSlowly(guarded: boolean, options: LockOptions | undefined): void {
     if (!this.scope.closed) this.checkNotHeld()
     const status = block(this.request(guarded, options?.recover, false), options?.timeout)
     if (status === Status.Abandoned) this.recoverNow(guarded, options?.recover)

@@ -170,8 +170,8 @@ export interface Native {
   unlock(...args: [...At, mayHaveReaders: boolean, guarded: boolean]): Release
   markRecovered(...args: At): void
   rlock(...args: [...Begin, ref: number, lease: number, mayJoin: boolean]): number
-  lockIfIdle(home: number, ref: number, guarded: boolean): boolean
-  rlockIfIdle(home: number, ref: number, lease: number): boolean
+  lockIfIdle(...args: [...At, guarded: boolean]): boolean
+  rlockIfIdle(...args: [...At, lease: number]): boolean
   runlock(...args: [...At, lease: number]): void
   downgrade(...args: [...At, lease: number]): void
 

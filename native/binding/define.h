@@ -90,10 +90,6 @@ template <class T>
 napi_value toValue(Napi::Env env, const T& value) {
   if constexpr (std::is_enum_v<T>) {
     return toValue(env, static_cast<int32_t>(value));
-  } else if constexpr (std::is_same_v<T, int32_t> || std::is_same_v<T, uint32_t>) {
-    napi_value number = nullptr;
-    napi_create_int64(env, value, &number);
-    return number;
   } else {
     return Napi::Value::From(env, value);
   }

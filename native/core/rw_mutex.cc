@@ -13,6 +13,7 @@ bool isSameWaiter(const std::optional<Entry>& a, const std::optional<Entry>& b) 
 
 }  // namespace
 
+// The steps of Mutex::take(), spelled out so that excludeReaders() is no virtual call.
 [[gnu::flatten]] bool RWMutex::lockIfIdle(bool guarded) {
   if (readers_.front() || leases_.revokeAll(thread_.id()) > 0 ||
       !cell_.word.cas(kReaders, kReaders | holdBy(thread_.id(), guarded))) {

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <array>
-#include <bit>
 #include <deque>
 #include <mutex>
 
@@ -112,7 +111,7 @@ class Chain {
     for (uint64_t steps = 1; link != 0; steps++) {
       if (link == mark) [[unlikely]]
         throwEndlessList();
-      if ((steps & (steps - 1)) == 0) mark = link;
+      if ((steps & (steps - 1)) == 0) mark = link;  // std::has_single_bit can be a library call
       Node& node = space_.block<Node>(link);
       if (visit(node, link)) return true;
       link = node.next.load();

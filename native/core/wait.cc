@@ -51,11 +51,11 @@ Status Wait::lastTry() {
 }
 
 Status Wait::sleep(Nanos deadline) {
-  for (bool spins = spinsBeforeSleep();;) {
+  for (bool maySpin = spinsBeforeSleep();;) {
     if (isWoken()) {
       const Status status = poll();
       if (status != Status::kPending) return status;
-      spins = spinsBeforeSleep();
+      maySpin = spinsBeforeSleep();
     }
     const Nanos now = os::now();
     if (now >= deadline) return lastTry();
@@ -65,8 +65,8 @@ Status Wait::sleep(Nanos deadline) {
       isDozing_ = interval == kDozeInterval;
       return closesDeadlock() ? Status::kDeadlock : Status::kPending;
     }
-    if (spins && thread().spinOnBell()) continue;
-    spins = false;
+    if (maySpin && thread().spinOnBell()) continue;
+    maySpin = false;
     thread().sleep(Slot::kBlocking, std::min(deadline, nextPatrol_) - now);
   }
 }

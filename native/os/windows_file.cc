@@ -218,9 +218,7 @@ std::string File::identify(const std::string& path) {
   const Handle file = openPath(toSystemPath(path), FILE_READ_ATTRIBUTES);
   BY_HANDLE_FILE_INFORMATION status;
   if (!file || !GetFileInformationByHandle(file.get(), &status)) return "";
-  std::string identity;
-  for (const wchar_t digit : identityOf(file.get())) identity += static_cast<char>(digit);
-  return identity;
+  return toUtf8(identityOf(file.get()));
 }
 
 uint64_t File::size() const {

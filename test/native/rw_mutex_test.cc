@@ -80,6 +80,8 @@ TEST_CASE("RWMutex: it changes sides without a wait only when nobody is in the w
   LockWaitFor<RWMutex> write(callerOf(*three, kForever), ref, false);
   REQUIRE(write.start() == Status::kPending);
   CHECK(!theirs.rlockIfIdle({*two, second.lease}));
+  theirs.cell().word.clear(Mutex::kWaiters);  // the flag may be wrong, and the record is the truth
+  CHECK(!theirs.rlockIfIdle({*two, second.lease}));
   write.leave();
 }
 
