@@ -4,8 +4,8 @@ import { defineConfig } from 'vitest/config'
 export default defineConfig({
   resolve: { alias: { shmsync: fileURLToPath(new URL('dist/index.js', import.meta.url)) } },
   test: {
-    // The suites in subfolders need more than Node and a compiler, and have their own commands.
-    include: ['test/*.test.*'],
+    // The other folders of test/ are slow, or need more than Node and a compiler. Each has its own command.
+    include: ['test/{space,diagnostics,wait,locks,signals,data,cli,stores,rules,manual}/*.test.*'],
     // Node itself loads the built package, as it does for users.
     server: { deps: { external: [/\/dist\//] } },
     pool: 'forks',

@@ -15,11 +15,11 @@ rest=$!
 
 $run node20 test/platforms
 for version in 22 24 26; do $run "node$version"; done
-$run bun test/platforms test/mutex
+$run bun test/platforms test/locks/mutex
 $run deno test/platforms
 wait $rest
 
 test/platforms/musl.sh x86_64
 $run arm64 test/platforms
 # Wine has no junctions, and Windows cannot cut short a file that is still mapped.
-$run windows test/platforms test/mutex test/region-open -t '^(?!.*(linked folder|it was cut short))'
+$run windows test/platforms test/locks/mutex test/space/region-open -t '^(?!.*(linked folder|it was cut short))'

@@ -1,5 +1,5 @@
 // The shared structures that all primitives stand on. For a region they are the file format, which
-// docs/region-format.md describes. All zeros is a valid, empty state of everything here.
+// docs/internals/region-format.md describes. All zeros is a valid, empty state of everything here.
 #pragma once
 
 #include "../os/os.h"

@@ -68,7 +68,7 @@ export async function compile(target) {
     cpSync(output, target.file)
   } catch (error) {
     if (error.syscall !== `spawn ${program}`) throw error
-    throw new Error(`${target.name} needs ${program} on the PATH: see docs/platforms.md`)
+    throw new Error(`${target.name} needs ${program} on the PATH: see docs/reference/platforms.md`)
   } finally {
     rmSync(scratch, { recursive: true })
   }

@@ -1,4 +1,4 @@
-// Reaching and passing the large limits of docs/limits.md.
+// Reaching and passing the large limits of docs/reference/limits.md.
 import { expect, test } from 'vitest'
 import { startWorker, tempPath } from '../support/index.mjs'
 import { expectLinear, startCapped } from './support.mjs'

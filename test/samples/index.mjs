@@ -1,4 +1,4 @@
-// The sample region, and enough of docs/region-format.md to damage a region on purpose.
+// The sample region, and enough of docs/internals/region-format.md to damage a region on purpose.
 import { readFileSync, writeFileSync } from 'node:fs'
 import { gunzipSync } from 'node:zlib'
 import { tempPath } from '../support/index.mjs'

@@ -1,0 +1,203 @@
+import { describe, expect, test } from 'vitest'
+import { shmsync } from '../support/command.mjs'
+import {
+  afterTest,
+  execPath,
+  isWindows,
+  startProcess,
+  tempPath,
+  tempRegion,
+  thrownBy,
+  until,
+  untilWaiting,
+} from '../support/index.mjs'
+
+const node = (source, ...args) => ['--', execPath, '-e', source, '--', ...args]
+const sh = (script) => ['--', 'sh', '-c', script]
+/** Says its pid, and runs until its input ends. */
+const LINGER = node('console.log(process.pid); process.stdin.resume()')
+
+async function firstNumberFrom(command) {
+  await until(() => command.stdout.includes('\n') || command.settled)
+  return Number.parseInt(command.stdout)
+}
+
+function endAfterTest(pid) {
+  afterTest(() => {
+    try {
+      process.kill(pid, 'SIGKILL')
+    } catch (error) {
+      if (error.code !== 'ESRCH') throw error
+    }
+  })
+}
+
+async function abandon(region, method, name) {
+  const peer = startProcess()
+  await peer.run(
+    ({ Region }, path, method, name) => Region.open(path)[method](name).lock(),
+    region.path,
+    method,
+    name,
+  )
+  await peer.kill()
+  await until(() => region[method](name).inspect().abandoned)
+  return peer
+}
+
+test('it makes the region, passes arguments untouched, and exits as the program does', async () => {
+  const path = tempPath()
+  const args = ['$HOME; *', '--help', '--', '']
+  const program = node(
+    'console.log(JSON.stringify([process.env.SHMSYNC_OWNER_DIED, ...process.argv.slice(1)])); process.exitCode = 7',
+    ...args,
+  )
+  const result = await shmsync('run', path, 'm', ...program, { env: { SHMSYNC_OWNER_DIED: '1' } })
+  expect(result).toMatchObject({ status: 7, stderr: '' })
+  expect(JSON.parse(result.stdout)).toEqual([null, ...args])
+  expect(tempRegion(path).mutex('m').inspect()).toMatchObject({ locked: false, abandoned: false })
+})
+
+test('it waits its turn, gives up with 75, and holds the lock while the program runs', async () => {
+  const region = tempRegion()
+  const mutex = region.mutex('m')
+  mutex.lock()
+  expect(await shmsync('run', region.path, 'm', '--timeout', '0', ...LINGER)).toMatchObject({
+    status: 75,
+    stdout: '',
+    stderr: expect.stringContaining(`held by pid ${process.pid}`),
+  })
+  const command = shmsync('run', region.path, 'm', ...LINGER)
+  await untilWaiting(mutex)
+  expect(command.stdout).toBe('')
+  mutex.unlock()
+  await firstNumberFrom(command)
+  expect(mutex.tryLock()).toBe(false)
+  command.child.stdin.end()
+  expect((await command).status).toBe(0)
+  expect(mutex.tryLock()).toBe(true)
+})
+
+test('it reads or writes an RWMutex, holds a key, and refuses other kinds', async () => {
+  const region = tempRegion()
+  const run = (...args) => shmsync('run', region.path, ...args, ...LINGER)
+  const held = [run('rw', '--shared'), run('rw', '--shared'), run('keys', '--key', 'k')]
+  await Promise.all(held.map(firstNumberFrom))
+  expect(region.rwMutex('rw').inspect().readers).toHaveLength(2)
+  expect(region.keyedMutex('keys').tryLock('k')).toBe(false)
+  expect((await run('rw', '--timeout', '0')).status).toBe(75)
+  for (const { child } of held) child.stdin.end()
+  await Promise.all(held)
+
+  region.waitGroup('group')
+  expect(await run('group')).toMatchObject({
+    status: 1,
+    stderr: expect.stringContaining('WaitGroup "group" is not a Mutex'),
+  })
+})
+
+test('a program that cannot be started leaves the lock free', async () => {
+  const region = tempRegion()
+  expect((await shmsync('run', region.path, 'm', '--', tempPath('absent'))).status).toBe(127)
+  if (!isWindows)
+    expect((await shmsync('run', region.path, 'm', '--', region.path)).status).toBe(126)
+  expect(region.mutex('m').inspect()).toMatchObject({ locked: false, abandoned: false })
+})
+
+test.for([
+  { method: 'mutex', flags: [] },
+  { method: 'rwMutex', flags: ['--shared'] },
+])('an abandoned $method fails it, until a program repairs it', async ({ method, flags }) => {
+  const region = tempRegion()
+  const dead = await abandon(region, method, 'm')
+  const run = (...args) => shmsync('run', region.path, 'm', ...flags, ...args)
+  const repair = (status) =>
+    node(`console.log(process.env.SHMSYNC_OWNER_DIED); process.exitCode = ${status}`)
+
+  expect(await run(...repair(0))).toMatchObject({
+    status: 65,
+    stdout: '',
+    stderr: expect.stringMatching(`pid ${dead.pid} .*--recover`),
+  })
+  expect((await run('--recover', ...repair(3))).status).toBe(3)
+  expect(region[method]('m').inspect()).toMatchObject({ abandoned: true, deadOwner: dead.id })
+  expect(await run('--recover', ...repair(0))).toMatchObject({ status: 0, stdout: `${dead.pid}\n` })
+  expect(region[method]('m').inspect()).toMatchObject({ abandoned: false, locked: false })
+})
+
+describe.skipIf(isWindows)('signals', () => {
+  test.for([
+    ['SIGTERM', 143],
+    ['SIGINT', 130],
+    ['SIGHUP', 129],
+  ])('%s is passed on, and the lock released', async ([signal, status]) => {
+    const region = tempRegion()
+    const command = shmsync('run', region.path, 'm', ...sh('echo $$; exec cat'))
+    await firstNumberFrom(command)
+    command.child.kill(signal)
+    expect(await command).toMatchObject({ status, stderr: '' })
+    expect(region.mutex('m').tryLock()).toBe(true)
+  })
+
+  test('a program that handles a signal keeps the lock while it cleans up', async () => {
+    const region = tempRegion()
+    const script = 'process.on("SIGTERM", () => console.log("cleaning")); ' + LINGER[3]
+    const command = shmsync('run', region.path, 'm', ...node(script))
+    await firstNumberFrom(command)
+    command.child.kill('SIGTERM')
+    await until(() => command.stdout.includes('cleaning'))
+    expect(region.mutex('m').tryLock()).toBe(false)
+    command.child.stdin.end()
+    expect((await command).status).toBe(0)
+  })
+
+  test('a signal during the wait ends it, and nothing is run', async () => {
+    const region = tempRegion()
+    const mutex = region.mutex('m')
+    mutex.lock()
+    const command = shmsync('run', region.path, 'm', ...LINGER)
+    await untilWaiting(mutex)
+    command.child.kill('SIGTERM')
+    expect(await command).toMatchObject({ status: 143, stdout: '' })
+    mutex.unlock()
+    expect(mutex.tryLock()).toBe(true)
+  })
+
+  test("a program that is ended by somebody else's signal abandons the lock", async () => {
+    const region = tempRegion()
+    const command = shmsync('run', region.path, 'm', ...sh('kill -TERM $$'))
+    expect(await command).toMatchObject({
+      status: 143,
+      stderr: expect.stringContaining('SIGTERM, so Mutex "m" is abandoned'),
+    })
+    expect(thrownBy(() => region.mutex('m').lock()).owner.pid).toBe(command.child.pid)
+  })
+
+  test('if it is killed, nobody gets the lock while its program lives', async () => {
+    const region = tempRegion()
+    const script = 'exec 3>/dev/null 9>/dev/null; echo $$; exec sleep 600'
+    const command = shmsync('run', region.path, 'm', ...sh(script))
+    const pid = await firstNumberFrom(command)
+    endAfterTest(pid)
+    command.child.kill('SIGKILL')
+    await until(() => command.child.signalCode)
+    const mutex = region.mutex('m', { recover: 'ignore' })
+    expect(mutex.tryLock()).toBe(false)
+
+    process.kill(pid, 'SIGKILL')
+    const deaths = []
+    mutex.lock({ recover: (owner) => deaths.push(owner.pid) })
+    expect(deaths).toEqual([command.child.pid])
+  })
+
+  test('a daemon that the program leaves behind holds neither the lock nor the region', async () => {
+    const path = tempPath()
+    const command = shmsync('run', path, 'm', ...sh('sleep 600 >/dev/null 2>&1 & echo $!'))
+    const pid = await firstNumberFrom(command)
+    endAfterTest(pid)
+    expect((await command).status).toBe(0)
+    expect((await shmsync('run', path, 'm', '--timeout', '0', ...sh('true'))).status).toBe(0)
+    expect((await shmsync('rm', path)).status).toBe(0)
+    expect(process.kill(pid, 0)).toBe(true)
+  })
+})

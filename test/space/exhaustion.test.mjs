@@ -1,0 +1,184 @@
+// Running out of disk or of descriptors is an error that can be caught, and leaves nothing half made.
+import { spawnSync } from 'node:child_process'
+import { describe, expect, test } from 'vitest'
+import { execPath, isLinux, startProcess, tempDir } from '../support/index.mjs'
+
+const FULL = 'ERR_SYNC_REGION_FULL'
+
+function addTools({ state, require }, dir) {
+  state.fs = require('node:fs')
+  state.path = `${dir}/region`
+  state.outcome = async (action) => {
+    try {
+      await action()
+      return 'worked'
+    } catch (error) {
+      return error.code ?? error.stack
+    }
+  }
+  state.fillDisk = () =>
+    state.outcome(() => state.fs.writeFileSync(`${dir}/ballast`, Buffer.alloc(2 ** 21)))
+  state.freeDisk = () => state.fs.rmSync(`${dir}/ballast`)
+}
+
+describe('on a tmpfs of 1 MiB', () => {
+  /** The mount is the peer's own, and goes with it. */
+  async function onSmallDisk(skip, fn) {
+    const dir = tempDir()
+    const script = 'mount -t tmpfs -o size=1m tmpfs "$0" && exec "$@"'
+    const mount = ['--mount', 'sh', '-c', script, dir]
+    skip(
+      spawnSync('unshare', [...mount, 'true']).status !== 0,
+      'needs Linux, and the right to mount',
+    )
+    const peer = startProcess({ execPath: 'unshare', execArgv: [...mount, execPath] })
+    await peer.run(addTools, dir)
+    return peer.run(fn)
+  }
+
+  test('a region that does not fit leaves no file, and an empty file empty', async ({ skip }) => {
+    const seen = await onSmallDisk(skip, async ({ Region, state }) => {
+      const { fs, path, outcome } = state
+      const open = () => outcome(() => Region.open(path))
+      await state.fillDisk()
+      const seen = [await open(), fs.existsSync(path)]
+      // Now there is room for the signature, and not for the rest.
+      fs.truncateSync(path.replace(/region$/, 'ballast'), 900_000)
+      seen.push(await open(), fs.existsSync(path))
+      fs.writeFileSync(path, '')
+      seen.push(await open(), fs.statSync(path).size)
+      state.freeDisk()
+      return [...seen, await open()]
+    })
+    expect(seen).toEqual([FULL, false, FULL, false, FULL, 0, 'worked'])
+  })
+
+  test('a sparse region larger than the free space is refused', async ({ skip }) => {
+    const seen = await onSmallDisk(skip, async ({ Region, state: { fs, path, outcome } }) => {
+      Region.open(path).close()
+      fs.truncateSync(path, 2 ** 24)
+      return outcome(() =>
+        Region.open(path)
+          .array('array', Uint8Array, 2 ** 23)
+          .fill(1),
+      )
+    })
+    expect(seen).toBe(FULL)
+  })
+
+  test('an object that does not fit takes neither space nor its name', async ({ skip }) => {
+    const seen = await onSmallDisk(skip, async ({ Region, state: { fs, path, outcome } }) => {
+      const region = Region.open(path)
+      const before = fs.readFileSync(path)
+      const makeAll = (size) =>
+        Promise.all([
+          outcome(() => region.array('array', Uint8Array, size).fill(1)),
+          outcome(() => region.value('value', { maxBytes: size }).store(1)),
+          outcome(() => region.channel('channel', { capacity: 2, maxBytes: size }).send(1)),
+        ])
+      return [await makeAll(2 ** 20), fs.readFileSync(path).equals(before), await makeAll(2 ** 16)]
+    })
+    expect(seen).toEqual([Array(3).fill(FULL), true, Array(3).fill('worked')])
+  })
+
+  test('a region that cannot grow refuses what needs room, and serves again later', async ({
+    skip,
+  }) => {
+    const seen = await onSmallDisk(skip, async ({ Region, state }) => {
+      const { outcome } = state
+      const region = Region.open(state.path)
+      const makers = {
+        mutex: [],
+        rwMutex: [],
+        waitGroup: [],
+        once: [],
+        cond: [region.mutex('old mutex')],
+        semaphore: [1],
+        value: [{ maxBytes: 8 }],
+        channel: [{ capacity: 1, maxBytes: 8 }],
+        keyedMutex: [],
+      }
+      const make = (age, kind) => region[kind](`${age} ${kind}`, ...makers[kind])
+      const old = Object.fromEntries(Object.keys(makers).map((kind) => [kind, make('old', kind)]))
+      const busy = region.waitGroup('busy')
+      busy.add()
+      const soon = { timeout: 1 }
+      const nothing = () => {}
+      const uses = {
+        lock: () => old.mutex.withLock(nothing),
+        write: () => old.rwMutex.withLock(nothing),
+        once: () => old.once.do(nothing),
+        store: () => old.value.store(1),
+        message: () => old.channel.receive(old.channel.send(1)),
+        read: () => old.rwMutex.withRLock(nothing),
+        permit: () => old.semaphore.withPermitAsync(nothing),
+        go: () => old.waitGroup.go(nothing),
+        key: () => old.keyedMutex.withLock('key', nothing),
+        wait: () => busy.wait(soon),
+        receive: () => old.channel.receiveAsync(soon),
+        cond: () => old.mutex.withLock(() => old.cond.wait(soon)),
+      }
+      const tryAll = async () => {
+        const made = new Set()
+        const used = {}
+        for (const kind in makers) made.add(await outcome(() => make('new', kind)))
+        for (const use in uses) used[use] = await outcome(uses[use])
+        const names = region.inspect().objects.filter(({ name }) => name.startsWith('new '))
+        return { made: [...made], listed: names.length, ...used }
+      }
+
+      await state.fillDisk()
+      for (let key = 0, full; !full; key++)
+        full = (await outcome(() => region.keyedMutex('filler').lock(`${key}`))) !== 'worked'
+      const whileFull = await tryAll()
+      state.freeDisk()
+      return [whileFull, await tryAll()]
+    })
+    const each = (names, outcome) => Object.fromEntries(names.map((name) => [name, outcome]))
+    const needNoRoom = each(['lock', 'write', 'once', 'store', 'message'], 'worked')
+    const [holds, waits] = [
+      ['read', 'permit', 'go'],
+      ['wait', 'receive', 'cond'],
+    ]
+    expect(seen[0]).toEqual({
+      ...needNoRoom,
+      ...each([...holds, ...waits, 'key'], FULL),
+      made: [FULL],
+      listed: 0,
+    })
+    expect(seen[1]).toEqual({
+      ...needNoRoom,
+      ...each([...holds, 'key'], 'worked'),
+      ...each(waits, 'ERR_SYNC_TIMEOUT'),
+      made: ['worked'],
+      listed: 9,
+    })
+  })
+})
+
+test.runIf(isLinux)(
+  'without descriptors, opening fails cleanly and an open region works',
+  async () => {
+    const limited = ['-c', 'ulimit -n 64 && exec "$0" "$@"', execPath]
+    const peer = startProcess({ execPath: 'sh', execArgv: limited })
+    await peer.run(addTools, tempDir())
+    const { opens, uses } = await peer.run(async ({ Region, state: { fs, path, outcome } }) => {
+      const region = Region.open(`${path}-open`)
+      const taken = []
+      while ((await outcome(() => taken.push(fs.openSync(path + '-open')))) === 'worked');
+      const uses = [
+        await outcome(() => region.array('array', Uint8Array, 2 ** 20).fill(1)),
+        await outcome(() => region.channel('channel').receiveAsync({ timeout: 1 })),
+      ]
+      const opens = []
+      do {
+        const opened = await outcome(() => Region.open(path))
+        opens.push([opened, fs.statSync(path, { throwIfNoEntry: false })?.size > 0])
+        fs.closeSync(taken.pop())
+      } while (opens.at(-1)[0] !== 'worked')
+      return { opens, uses }
+    })
+    expect(uses).toEqual(['worked', 'ERR_SYNC_TIMEOUT'])
+    expect(opens).toEqual([...Array(3).fill(['ERR_SYNC_REGION_ACCESS', false]), ['worked', true]])
+  },
+)
