@@ -1,5 +1,5 @@
-export { Channel, type ChannelOptions } from './channel'
-export { Cond } from './cond'
+export { Channel, type ChannelOptions } from './data/channel'
+export { Cond } from './signals/cond'
 export {
   ChannelClosedError,
   DeadlockError,
@@ -10,13 +10,13 @@ export {
   SyncError,
   TimeoutError,
   type RegionErrorCode,
-} from './errors'
-export type { Handle } from './handle'
-export { KeyedMutex } from './keyed-mutex'
-export { lockAll, lockAllAsync } from './lock-all'
-export type { AsyncGuard, AsyncLocker, Guard, Locker } from './locker'
-export { Mutex } from './mutex'
-export { Once, type OnceOptions, type OnceRun } from './once'
+} from './base/errors'
+export type { Handle } from './space/handle'
+export { KeyedMutex } from './locks/keyed-mutex'
+export { lockAll, lockAllAsync } from './locks/lock-all'
+export type { AsyncGuard, AsyncLocker, Guard, Locker } from './locks/locker'
+export { Mutex } from './locks/mutex'
+export { Once, type OnceOptions, type OnceRun } from './signals/once'
 export type {
   AsyncLockOptions,
   AsyncWaitOptions,
@@ -25,12 +25,16 @@ export type {
   Recover,
   RecoverOptions,
   WaitOptions,
-} from './options'
-export { startMutexProfile, type MutexProfile, type MutexProfileOptions } from './profile'
+} from './base/options'
+export {
+  startMutexProfile,
+  type MutexProfile,
+  type MutexProfileOptions,
+} from './diagnostics/profile'
 export { Region, type RegionOptions, type TypedArrayClass } from './region'
-export { RWMutex } from './rw-mutex'
-export { Semaphore } from './semaphore'
-export { SharedValue, type SharedValueOptions } from './shared-value'
-export type * from './snapshots'
-export type { ContentionEvent, EventSubject, RecoveryEvent } from './telemetry'
-export { WaitGroup } from './wait-group'
+export { RWMutex } from './locks/rw-mutex'
+export { Semaphore } from './locks/semaphore'
+export { SharedValue, type SharedValueOptions } from './data/shared-value'
+export type * from './base/snapshots'
+export type { ContentionEvent, EventSubject, RecoveryEvent } from './diagnostics/events'
+export { WaitGroup } from './signals/wait-group'

@@ -1,6 +1,6 @@
 // The kinds of object that a region or a handle can name. The numbers are part of the region format.
-import type { Parameters } from './native'
-import { layout, native } from './thread'
+import type { Parameters } from './addon/native'
+import { layout, native } from './space/thread'
 
 export interface Kind {
   readonly id: number

@@ -1,6 +1,6 @@
 // Reading a subcommand's arguments.
 import { parseArgs } from 'node:util'
-import { quote } from '../text'
+import { quote } from '../base/text'
 import { usageError } from './failure'
 
 /** Gives the exit status, or nothing for success. */

@@ -1,5 +1,5 @@
 // Numbers and threads, as people read them.
-import type { ThreadInfo } from '../snapshots'
+import type { ThreadInfo } from '../base/snapshots'
 
 const PIDS_LISTED = 8
 

@@ -1,11 +1,11 @@
 // From a name and flags on the command line to the lock that they mean.
-import { kindOf, locateIn } from '../cell'
-import type { Scope } from '../home'
+import { kindOf, locateIn } from '../space/local'
+import type { Scope } from '../space/member'
 import { KEYED_MUTEX, MUTEX, RW_MUTEX } from '../kinds'
 import type { Kind } from '../kinds'
-import type { BaseLocker } from '../locker'
-import { quote } from '../text'
-import { native } from '../thread'
+import type { BaseLocker } from '../locks/locker'
+import { quote } from '../base/text'
+import { native } from '../space/thread'
 import { Failure } from './failure'
 
 export interface LockChoice {
@@ -24,16 +24,16 @@ export function lockIn(scope: Scope, { lock, key, shared }: LockChoice): BaseLoc
   const kind = kindNamed(scope, lock) ?? MUTEX
   const locate = locateIn(scope, lock)
   if (key !== undefined) {
-    const { KeyedMutex } = require('../keyed-mutex') as typeof import('../keyed-mutex')
+    const { KeyedMutex } = require('../locks/keyed-mutex') as typeof import('../locks/keyed-mutex')
     return new KeyedMutex(undefined, locate).locker(key) as BaseLocker
   }
   if (shared || kind === RW_MUTEX) {
-    const { RWMutex } = require('../rw-mutex') as typeof import('../rw-mutex')
+    const { RWMutex } = require('../locks/rw-mutex') as typeof import('../locks/rw-mutex')
     const writer = new RWMutex(undefined, locate)
     return shared ? (writer.rlocker() as BaseLocker) : writer
   }
   if (kind === MUTEX) {
-    const { Mutex } = require('../mutex') as typeof import('../mutex')
+    const { Mutex } = require('../locks/mutex') as typeof import('../locks/mutex')
     return new Mutex(undefined, locate)
   }
   throw new Failure(

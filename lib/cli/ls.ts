@@ -1,9 +1,9 @@
 // `shmsync ls`: this user's named regions.
 import { lstatSync } from 'node:fs'
-import { fileOf, listNames } from '../region-path'
-import type { ThreadInfo } from '../snapshots'
-import { printable } from '../text'
-import { native } from '../thread'
+import { fileOf, listNames } from '../space/region-path'
+import type { ThreadInfo } from '../base/snapshots'
+import { printable } from '../base/text'
+import { native } from '../space/thread'
 import { parse } from './arguments'
 import { formatBytes, nameProcesses } from './format'
 import { print, printJson } from './output'

@@ -1,6 +1,6 @@
 #!/usr/bin/env node
 // The `shmsync` command. Each subcommand is loaded only when asked for, so that `run` starts quickly.
-import { printable, quote } from '../text'
+import { printable, quote } from '../base/text'
 import type { Command } from './arguments'
 import { Exit, statusOf, usageError } from './failure'
 

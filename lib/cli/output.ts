@@ -1,5 +1,5 @@
 // Writing to a terminal or a pipe.
-import { printable } from '../text'
+import { printable } from '../base/text'
 import { Exit } from './failure'
 
 export const enum Style {

@@ -2,7 +2,7 @@
 import { spawn } from 'node:child_process'
 import type { ChildProcess, StdioOptions } from 'node:child_process'
 import { readFileSync } from 'node:fs'
-import { quote } from '../text'
+import { quote } from '../base/text'
 import { Exit, Failure } from './failure'
 
 type Signal = NodeJS.Signals

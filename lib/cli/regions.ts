@@ -1,9 +1,9 @@
 // Opening the regions that exist, without making one.
-import { RegionError } from '../errors'
-import { closeScope, openScope } from '../home'
-import type { Home, Scope } from '../home'
-import { fileOf, listNames } from '../region-path'
-import { quote } from '../text'
+import { RegionError } from '../base/errors'
+import { closeScope, openScope } from '../space/member'
+import type { Home, Scope } from '../space/member'
+import { fileOf, listNames } from '../space/region-path'
+import { quote } from '../base/text'
 import { Failure } from './failure'
 import { listSome } from './format'
 

@@ -1,5 +1,5 @@
 // A region's snapshot as lines of text, with what needs attention first.
-import { holdersOf } from '../inspection'
+import { holdersOf } from '../diagnostics/inspection'
 import type {
   LockState,
   ObjectSnapshot,
@@ -7,8 +7,8 @@ import type {
   SuspectedCycle,
   ThreadInfo,
   WaiterInfo,
-} from '../snapshots'
-import { nameThread, printable, quote } from '../text'
+} from '../base/snapshots'
+import { nameThread, printable, quote } from '../base/text'
 import { counted, formatDuration, listSome, nameProcesses } from './format'
 import { Style, styled } from './output'
 import { table } from './table'

@@ -1,7 +1,7 @@
 // `shmsync rm`: deletes a region that nobody has open.
-import { RegionError } from '../errors'
+import { RegionError } from '../base/errors'
 import { Region } from '../region'
-import { native } from '../thread'
+import { native } from '../space/thread'
 import { parse } from './arguments'
 import { Failure } from './failure'
 import { nameProcesses } from './format'

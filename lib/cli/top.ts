@@ -1,6 +1,6 @@
 // `shmsync top`: the report of `inspect`, redrawn.
-import { inspectRegion } from '../inspection'
-import { printable } from '../text'
+import { inspectRegion } from '../diagnostics/inspection'
+import { printable } from '../base/text'
 import { parse } from './arguments'
 import { print } from './output'
 import { observe } from './regions'

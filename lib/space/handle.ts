@@ -1,0 +1,133 @@
+// Sending a primitive to another thread, and refusing whatever would only look like it.
+import { types } from 'node:util'
+import { cellInBuffer, cellOfObject, registerAlias } from './local'
+import type { Place } from './local'
+import { regionError } from '../base/errors'
+import { checkOpen, closeScope, openScope } from './member'
+import { MUTEX, NO_PARAMETERS } from '../kinds'
+import type { Kind } from '../kinds'
+import type { Parameters } from '../addon/native'
+import { checkInteger } from '../base/options'
+import { fileOf } from './region-path'
+import { show } from '../base/text'
+import { native } from './thread'
+
+/**
+ * Stands for a primitive in `workerData` or a message; pass it to the class's `from()` there. One
+ * from a region is plain JSON, and works in other processes too.
+ */
+export interface Handle<Name extends string = string> {
+  readonly shmsync: Name
+}
+
+interface RegionHandle extends Handle {
+  region: string
+  nonce: string
+  name: string
+}
+
+interface BufferHandle extends Handle {
+  buffer: SharedArrayBuffer
+  byteOffset: number
+  parameters: Parameters
+}
+
+// Each copy of the package has its own table of threads, and would take the other's owners for dead.
+function stampOf(kind: Kind): number {
+  return (native.copyId << 4) | kind.id
+}
+
+/** @internal */
+export function handleOf<Name extends string>({ cell, scope }: Place): Handle<Name> {
+  checkOpen(scope)
+  const { home, kind, name, words, at, parameters } = cell
+  const shmsync = kind.name as Name
+  if (name !== undefined) {
+    return { shmsync, region: home.path, nonce: native.nonceOf(home.index), name } as Handle<Name>
+  }
+  registerAlias(cell)
+  Atomics.store(words, at + 1, stampOf(kind))
+  return {
+    shmsync,
+    buffer: words.buffer,
+    byteOffset: words.byteOffset + at * 4,
+    parameters,
+  } as Handle<Name>
+}
+
+function placeInRegion({ region, nonce, name }: RegionHandle, kind: Kind): Place {
+  const scope = openScope({ ...fileOf(region), create: false })
+  const { home } = scope
+  try {
+    const object =
+      native.nonceOf(home.index) === nonce ? native.findObject(home.index, name) : undefined
+    if (object?.kind !== kind.id) {
+      throw regionError(
+        'REMOVED',
+        region,
+        'the handle is from a region that has been replaced since',
+      )
+    }
+    return { cell: cellOfObject(home, object), scope: (home.handleScope ??= scope) }
+  } finally {
+    if (home.handleScope !== scope) closeScope(scope)
+  }
+}
+
+function wordsIn(buffer: SharedArrayBuffer, byteOffset: number, size: number): Int32Array {
+  checkInteger('byteOffset', byteOffset, 0, Number.MAX_SAFE_INTEGER)
+  if (byteOffset % 8 !== 0 || !(byteOffset + size <= buffer.byteLength)) {
+    throw new RangeError(
+      `byteOffset must be a multiple of 8 that leaves ${size} bytes in the buffer of ${buffer.byteLength}, not ${byteOffset}`,
+    )
+  }
+  return new Int32Array(buffer, byteOffset, size >> 2)
+}
+
+function foreignMemory(kind: Kind): TypeError {
+  return new TypeError(
+    `Those bytes are not a ${kind.name} of this copy of shmsync: they hold other data, or were made by ` +
+      'another installed copy. Install one copy, or share a Region, which any copy can use',
+  )
+}
+
+/** @internal */
+export function placeOf(handle: unknown, kind: Kind): Place {
+  const given = (handle ?? {}) as Partial<RegionHandle & BufferHandle>
+  if (given.shmsync !== kind.name) {
+    const what =
+      typeof given.shmsync === 'string' ? `the handle of a ${show(given.shmsync)}` : show(handle)
+    throw new TypeError(`${kind.name}.from() takes the \`.handle\` of a ${kind.name}, not ${what}`)
+  }
+  if (typeof given.region === 'string' && typeof given.name === 'string') {
+    return placeInRegion(given as RegionHandle, kind)
+  }
+  const { buffer, byteOffset, parameters } = given as BufferHandle
+  if (!types.isSharedArrayBuffer(buffer) || !Array.isArray(parameters)) {
+    throw new TypeError(
+      `This ${kind.name}'s handle has lost its shared memory. Send \`.handle\` with postMessage or ` +
+        'workerData, not as JSON; to reach another process, make the primitive in a Region',
+    )
+  }
+  const words = wordsIn(buffer, byteOffset, kind.size(parameters))
+  if (Atomics.load(words, 1) !== stampOf(kind)) throw foreignMemory(kind)
+  return cellInBuffer(words, kind, parameters)
+}
+
+/** @internal The mutex in a user's own buffer. */
+export function embeddedPlace(buffer: SharedArrayBuffer, byteOffset: number): Place {
+  if (!types.isSharedArrayBuffer(buffer)) {
+    throw new TypeError(`Mutex.at() takes a SharedArrayBuffer, not ${show(buffer)}`)
+  }
+  const words = wordsIn(buffer, byteOffset, MUTEX.size(NO_PARAMETERS))
+  if (native.isInRegion(words)) {
+    throw new TypeError(
+      "Mutex.at() would not exclude other processes from a region's array: use region.mutex()",
+    )
+  }
+  // The stamp is read last: a thread that has begun to use these bytes stamped them first.
+  const isBlank = words.every((_, index) => Atomics.load(words, index) === 0)
+  if (isBlank) Atomics.compareExchange(words, 1, 0, stampOf(MUTEX))
+  if (Atomics.load(words, 1) !== stampOf(MUTEX)) throw foreignMemory(MUTEX)
+  return cellInBuffer(words, MUTEX, NO_PARAMETERS)
+}
