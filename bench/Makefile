@@ -2,7 +2,7 @@
 CXXFLAGS += -std=c++20 -O2 -fno-rtti -DNDEBUG -Wall -Wextra
 # The very objects that `npm run build` links into the addon.
 CORE := $(addprefix ../build/Release/obj.target/shmsync/,\
-  $(shell grep -sEo 'native/(core|os)/\w+\.o' ../build/shmsync.target.mk))
+  $(shell grep -sEo 'native/(core/\w+|os)/\w+\.o' ../build/shmsync.target.mk))
 INSTALLED := node_modules/.package-lock.json
 
 .PHONY: harness native
@@ -30,5 +30,5 @@ build/contest-go: native/go/main.go build/go-path
 build/contest: build/main.o $(CORE)
 	$(CXX) $^ -o $@ -pthread -lnsync_cpp $$(pkg-config --libs absl_synchronization)
 
-build/main.o: native/main.cc Makefile $(wildcard native/*.h ../native/*/*.h) build/go-path
+build/main.o: native/main.cc Makefile $(wildcard native/*.h ../native/*/*.h ../native/core/*/*.h) build/go-path
 	$(CXX) $(CXXFLAGS) -c $< -o $@

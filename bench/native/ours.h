@@ -3,10 +3,10 @@
 // they swap, which in JavaScript would cost as much as the swap.
 #pragma once
 
-#include "../../native/core/directory.h"
-#include "../../native/core/region.h"
-#include "../../native/core/rw_mutex.h"
-#include "../../native/core/wait_group.h"
+#include "../../native/core/primitives/rw_mutex.h"
+#include "../../native/core/primitives/wait_group.h"
+#include "../../native/core/space/directory.h"
+#include "../../native/core/space/region.h"
 #include "contest.h"
 
 namespace bench {
@@ -23,24 +23,24 @@ class Seat {
   };
 
   explicit Seat(Shared& shared)
-      : thread_(spaceFor(shared.shape), 0),
+      : member_(spaceFor(shared.shape), 0),
         ref_(shared.shape.processes
-                 ? findOrMakeObject(thread_.space(), "lock", {kRegionKind, sizeof(Cell), {}}).ref
+                 ? findOrMakeObject(member_.space(), "lock", {kRegionKind, sizeof(Cell), {}}).ref
                  : reinterpret_cast<shmsync::Ref>(&shared.cell)),
-        word_(thread_.space().template cell<Cell>(ref_).word) {}
+        word_(member_.space().template cell<Cell>(ref_).word) {}
 
  protected:
   template <class Wait, class... Arguments>
   [[gnu::noinline]] void block(Arguments... arguments) {
     using shmsync::Status;
-    Wait wait({thread_, shmsync::Mode::kUntimed, shmsync::kJustArrived}, ref_, arguments...);
+    Wait wait({member_, shmsync::Mode::kUntimed, shmsync::kJustArrived}, ref_, arguments...);
     Status status = wait.start();
     while (status == Status::kPending) status = wait.sleep(shmsync::kForever);
     wait.leave();
     check(status == Status::kDone, "a wait failed");
   }
 
-  shmsync::Thread thread_;
+  shmsync::Member member_;
   const shmsync::Ref ref_;
   shmsync::Shared<uint32_t>& word_;
 
@@ -64,7 +64,7 @@ class OurLock : public Seat<shmsync::MutexCell, kRegionKind> {
   }
 
  protected:
-  Core core_{this->thread_, this->ref_};
+  Core core_{this->member_, this->ref_};
 
  private:
   // One atomic step while the flags stay as last seen, and a second when they change.
@@ -76,7 +76,7 @@ class OurLock : public Seat<shmsync::MutexCell, kRegionKind> {
     return this->word_.cas(flags | from, flags | to);
   }
 
-  const uint32_t hold_ = Core::kLocked | this->thread_.id() << Core::kOwnerShift;
+  const uint32_t hold_ = Core::kLocked | this->member_.id() << Core::kOwnerShift;
   uint32_t guess_ = 0;
 };
 
@@ -91,20 +91,21 @@ class OurRWMutex : public OurLock<shmsync::RWMutex, shmsync::Kind::kRWMutex> {
   using OurLock::OurLock;
 
   void lock() {
-    if (word_.load() != shmsync::Mutex::kReaders || !core_.lockIfIdle(false)) OurLock::lock();
+    if (word_.load() != shmsync::Mutex::kReaders || !core_.tryFastLock(false)) OurLock::lock();
   }
   void rlock() {
     if (leaseWord_.load() == 0 && leaseWord_.cas(0, shmsync::Lease::kOne)) return;
-    if (!core_.rlockIfIdle(lease_)) block<shmsync::ReadWait>(link_, true);
+    if (!core_.tryFastReadLock(lease_)) block<shmsync::ReadWait>(link_, true);
   }
   void runlock() {
     if (!leaseWord_.cas(shmsync::Lease::kOne, 0)) core_.runlock(lease_);
   }
 
  private:
-  const shmsync::Link link_ = shmsync::Lease::open(thread_, keyOf(ref_, shmsync::Lane::kReadHold));
-  const shmsync::Lease lease_{thread_, link_};
-  shmsync::Shared<uint32_t>& leaseWord_ = thread_.space().block<shmsync::Record>(link_).lease;
+  const shmsync::Link link_ =
+      shmsync::Lease::open(member_, listIdOf(ref_, shmsync::Role::kReadHold));
+  const shmsync::Lease lease_{member_, link_};
+  shmsync::Shared<uint32_t>& leaseWord_ = member_.space().block<shmsync::Record>(link_).lease;
 };
 
 template <Kind K>
@@ -132,7 +133,7 @@ class OurWaitGroup : public Seat<shmsync::WaitGroupCell, shmsync::Kind::kWaitGro
   }
 
   uint32_t guess_ = 0;
-  shmsync::WaitGroup core_{thread_, ref_};
+  shmsync::WaitGroup core_{member_, ref_};
 };
 
 }  // namespace bench

@@ -1,7 +1,7 @@
 // The addon's entry point, and the layout that it shares with the fast paths in lib/.
-#include "../core/directory.h"
-#include "../core/shared_value.h"
-#include "../core/wait_group.h"
+#include "../core/primitives/shared_value.h"
+#include "../core/primitives/wait_group.h"
+#include "../core/space/directory.h"
 #include "define.h"
 
 namespace shmsync::binding {
@@ -44,7 +44,7 @@ Napi::Object initialize(Napi::Env env, Napi::Object object) {
   exports.define("start", [](Environment& e, uint32_t threadId, Napi::Object hooks) {
     e.start(threadId, hooks);
   });
-  defineHomes(exports);
+  defineSpaces(exports);
   defineWaiting(exports);
   definePrimitives(exports);
   defineInspection(exports);

@@ -6,8 +6,8 @@
 #include <tuple>
 #include <type_traits>
 
-#include "../core/channel.h"
-#include "../core/lease.h"
+#include "../core/primitives/channel.h"
+#include "../core/wait/lease.h"
 #include "environment.h"
 
 namespace shmsync::binding {
@@ -25,22 +25,22 @@ class Arguments {
 
   // How many JavaScript arguments a parameter of that type takes.
   template <class T>
-  static constexpr size_t kWidth = 1 + 2 * std::is_same_v<T, Request> + std::is_same_v<T, KeyText> +
-                                   std::is_same_v<T, ChannelShape>;
+  static constexpr size_t kWidth = 1 + 2 * std::is_same_v<T, WaitRequest> +
+                                   std::is_same_v<T, KeyText> + std::is_same_v<T, ChannelShape>;
 
   template <class T>
   T take() {
-    if constexpr (std::is_same_v<T, Home&>) {
-      return *(home_ = &environment->home(take<uint32_t>()));
-    } else if constexpr (std::is_same_v<T, Thread&>) {
-      return *take<Home&>().thread;
-    } else if constexpr (std::is_same_v<T, Request>) {
-      Home& home = take<Home&>();
+    if constexpr (std::is_same_v<T, Membership&>) {
+      return *(membership_ = &environment->membership(take<uint32_t>()));
+    } else if constexpr (std::is_same_v<T, Member&>) {
+      return *take<Membership&>().member;
+    } else if constexpr (std::is_same_v<T, WaitRequest>) {
+      Membership& membership = take<Membership&>();
       const Mode mode = take<Mode>();
       const double since = take<double>();
-      return {home, {*home.thread, mode, since == 0 ? kJustArrived : toNanos(since)}};
+      return {membership, {*membership.member, mode, since == 0 ? kJustArrived : toNanos(since)}};
     } else if constexpr (std::is_same_v<T, Lease>) {
-      return {*home_->thread, take<Link>()};
+      return {*membership_->member, take<Link>()};
     } else if constexpr (std::is_same_v<T, ChannelShape>) {
       return {take<uint32_t>(), take<uint32_t>()};
     } else if constexpr (std::is_same_v<T, KeyText>) {
@@ -77,13 +77,13 @@ class Arguments {
     size_t length = 0;
     napi_get_value_string_utf16(env_, *next_++, text, KeyText::kMaxLength + 1, &length);
     std::memset(text + length, 0, 8);
-    return {home_->thread->space(), table, environment->keyWords, length};
+    return {membership_->member->space(), table, environment->keyWords, length};
   }
 
   const napi_env env_;
   napi_value values_[10];
   napi_value* next_ = values_;
-  Home* home_ = nullptr;
+  Membership* membership_ = nullptr;
 };
 
 template <class T>
@@ -146,7 +146,7 @@ class Exports {
   Napi::Object object_;
 };
 
-void defineHomes(Exports& exports);
+void defineSpaces(Exports& exports);
 void defineWaiting(Exports& exports);
 void definePrimitives(Exports& exports);
 void defineInspection(Exports& exports);

@@ -10,7 +10,7 @@ Environment::Environment(Napi::Env env) : env_(env) {
   env.AddCleanupHook([this] {
     stopNotifiers();
     pending_.clear();
-    homes_.clear();
+    memberships_.clear();
   });
 }
 
@@ -21,29 +21,30 @@ void Environment::start(uint32_t nodeThreadId, Napi::Object hooks) {
 
 uint32_t Environment::join(std::shared_ptr<Space> space, Region* region, std::string path,
                            bool observe) {
-  auto joined = std::make_unique<Home>();
-  joined->thread = observe ? std::make_shared<Thread>(std::move(space))
-                           : std::make_shared<Thread>(std::move(space), nodeThreadId_);
+  auto joined = std::make_unique<Membership>();
+  joined->member = observe ? std::make_shared<Member>(std::move(space))
+                           : std::make_shared<Member>(std::move(space), nodeThreadId_);
   joined->region = region;
   joined->path = std::move(path);
-  const size_t index = std::find(homes_.begin(), homes_.end(), nullptr) - homes_.begin();
-  if (index == homes_.size()) homes_.emplace_back();
-  homes_[index] = std::move(joined);
+  const size_t index =
+      std::find(memberships_.begin(), memberships_.end(), nullptr) - memberships_.begin();
+  if (index == memberships_.size()) memberships_.emplace_back();
+  memberships_[index] = std::move(joined);
   return static_cast<uint32_t>(index);
 }
 
 void Environment::leave(uint32_t index) {
-  Home& left = home(index);
+  Membership& left = membership(index);
   left.notifier.reset();
-  std::erase_if(pending_, [&](const auto& item) { return item.second.home == &left; });
+  std::erase_if(pending_, [&](const auto& item) { return item.second.membership == &left; });
   current_ = nullptr;
-  homes_[index].reset();
+  memberships_[index].reset();
 }
 
 void Environment::throwClosed() { throw Error(fault::kClosed, "it has been closed"); }
 
-Outcome Environment::start(const Request& request, std::unique_ptr<Wait> wait) {
-  current_ = &request.home;
+Outcome Environment::start(const WaitRequest& request, std::unique_ptr<Wait> wait) {
+  current_ = &request.membership;
   try {
     const Status status = wait->start();
     if (status != Status::kPending) {
@@ -52,8 +53,8 @@ Outcome Environment::start(const Request& request, std::unique_ptr<Wait> wait) {
     }
     const Notifier::Id id = nextId();
     const bool isWatched = request.caller.mode == Mode::kAsync;
-    if (isWatched) notifier(request.home).add(id, *wait);
-    pending_.emplace(id, Pending{std::move(wait), &request.home, isWatched});
+    if (isWatched) notifier(request.membership).add(id, *wait);
+    pending_.emplace(id, Pending{std::move(wait), &request.membership, isWatched});
     return static_cast<Outcome>(id);
   } catch (...) {
     if (wait) wait->leave();
@@ -64,7 +65,7 @@ Outcome Environment::start(const Request& request, std::unique_ptr<Wait> wait) {
 Wait& Environment::wait(Notifier::Id id) {
   const auto found = pending_.find(id);
   if (found == pending_.end()) throwClosed();
-  current_ = found->second.home;
+  current_ = found->second.membership;
   return *found->second.wait;
 }
 
@@ -77,44 +78,46 @@ void Environment::end(Notifier::Id id) {
   const auto item = pending_.extract(id);
   if (!item) return;
   const Pending& ended = item.mapped();
-  current_ = ended.home;
-  if (ended.isWatched) ended.home->notifier->remove(*ended.wait);
+  current_ = ended.membership;
+  if (ended.isWatched) ended.membership->notifier->remove(*ended.wait);
   ended.wait->leave();
 }
 
-Notifier& Environment::notifier(Home& home) {
-  if (!home.notifier) {
-    home.notifier = std::make_unique<Notifier>(*home.thread, [function = summoner()] {
-      napi_call_threadsafe_function(function, nullptr, napi_tsfn_nonblocking);
-    });
+Notifier& Environment::notifier(Membership& membership) {
+  if (!membership.notifier) {
+    membership.notifier =
+        std::make_unique<Notifier>(*membership.member, [function = drainFunction()] {
+          napi_call_threadsafe_function(function, nullptr, napi_tsfn_nonblocking);
+        });
   }
-  return *home.notifier;
+  return *membership.notifier;
 }
 
-napi_threadsafe_function Environment::summoner() {
-  if (summoner_) return summoner_;
-  const auto summon = hooks_.Get("summon").As<Napi::Function>();
-  summoner_ = Napi::ThreadSafeFunction::New(env_, summon, "shmsync", 0, 1);
-  napi_unref_threadsafe_function(env_, summoner_);
+napi_threadsafe_function Environment::drainFunction() {
+  if (drainFunction_) return drainFunction_;
+  const auto askToDrain = hooks_.Get("summon").As<Napi::Function>();
+  drainFunction_ = Napi::ThreadSafeFunction::New(env_, askToDrain, "shmsync", 0, 1);
+  napi_unref_threadsafe_function(env_, drainFunction_);
   // Hooks run last first, so this one stops the function's callers before Node destroys it.
   Napi::Env(env_).AddCleanupHook([this] { stopNotifiers(); });
-  return summoner_;
+  return drainFunction_;
 }
 
 void Environment::stopNotifiers() {
-  for (const std::unique_ptr<Home>& joined : homes_) {
+  for (const std::unique_ptr<Membership>& joined : memberships_) {
     if (joined) joined->notifier.reset();
   }
 }
 
 void Environment::keepAlive(bool isWaiting) {
-  (isWaiting ? napi_ref_threadsafe_function : napi_unref_threadsafe_function)(env_, summoner());
+  (isWaiting ? napi_ref_threadsafe_function : napi_unref_threadsafe_function)(env_,
+                                                                              drainFunction());
 }
 
-void Environment::deliverOwnMail() { hooks_.Get("mailForSelf").As<Napi::Function>().Call({}); }
+void Environment::drainSoon() { hooks_.Get("mailForSelf").As<Napi::Function>().Call({}); }
 
 void Environment::throwError(const Error& error) {
-  const Home* const touched = std::exchange(current_, nullptr);
+  const Membership* const touched = std::exchange(current_, nullptr);
   const std::string path = touched ? touched->path : std::exchange(openingPath, "");
   const Napi::Value thrown =
       hooks_.Get("regionError")

@@ -5,23 +5,23 @@
 
 #include <unordered_map>
 
-#include "../core/keyed_mutex.h"
-#include "../core/notifier.h"
-#include "../core/region.h"
+#include "../core/primitives/keyed_mutex.h"
+#include "../core/space/region.h"
+#include "../core/wait/notifier.h"
 
 namespace shmsync::binding {
 
 // A joined space. JavaScript knows it by its index.
-struct Home {
-  std::shared_ptr<Thread> thread;
+struct Membership {
+  std::shared_ptr<Member> member;
   Region* region = nullptr;  // null in process memory
   std::string path;
   std::unique_ptr<Notifier> notifier;
 };
 
 // The leading arguments of every call that begins a wait.
-struct Request {
-  Home& home;
+struct WaitRequest {
+  Membership& membership;
   Caller caller;
 };
 
@@ -36,13 +36,13 @@ class Environment {
   void start(uint32_t nodeThreadId, Napi::Object hooks);
   uint32_t join(std::shared_ptr<Space> space, Region* region, std::string path, bool observe);
   void leave(uint32_t index);
-  Home& home(uint32_t index) {
-    if (index >= homes_.size() || !homes_[index]) throwClosed();
-    return *(current_ = homes_[index].get());
+  Membership& membership(uint32_t index) {
+    if (index >= memberships_.size() || !memberships_[index]) throwClosed();
+    return *(current_ = memberships_[index].get());
   }
 
   template <class W, class... Args>
-  Outcome begin(const Request& request, Args&&... args) {
+  Outcome begin(const WaitRequest& request, Args&&... args) {
     return start(request, std::make_unique<W>(request.caller, std::forward<Args>(args)...));
   }
   Wait& wait(Notifier::Id id);
@@ -50,14 +50,14 @@ class Environment {
   Status conclude(Notifier::Id id, Status status);
   void end(Notifier::Id id);
 
-  Notifier& notifier(Home& home);
+  Notifier& notifier(Membership& membership);
   Notifier::Id nextId() { return ++lastId_; }
   void keepAlive(bool isWaiting);
 
   // One of these ends every call from JavaScript.
   void finishCall() {
-    Home* const touched = std::exchange(current_, nullptr);
-    if (touched && touched->thread->takeOwnPost()) deliverOwnMail();
+    Membership* const touched = std::exchange(current_, nullptr);
+    if (touched && touched->member->takeOwnWake()) drainSoon();
   }
   void throwError(const Error& error);
 
@@ -66,27 +66,27 @@ class Environment {
   std::string openingPath;      // names the region in an error from before it has a home
   uint64_t* scratch = nullptr;  // JavaScript's buffer for messages
   uint64_t keyWords[wordsFor(KeyText::kMaxLength * 2) + 1];
-  std::vector<Entry> deadlock;  // the cycle that the last kDeadlock was for
+  std::vector<RecordSnapshot> deadlock;  // the cycle that the last kDeadlock was for
 
  private:
   struct Pending {
     std::unique_ptr<Wait> wait;
-    Home* home;
+    Membership* membership;
     bool isWatched;
   };
 
-  Outcome start(const Request& request, std::unique_ptr<Wait> wait);
+  Outcome start(const WaitRequest& request, std::unique_ptr<Wait> wait);
   [[noreturn]] static void throwClosed();
-  void deliverOwnMail();
-  napi_threadsafe_function summoner();
+  void drainSoon();
+  napi_threadsafe_function drainFunction();
   void stopNotifiers();
 
   const Napi::Env env_;
   uint32_t nodeThreadId_ = 0;
   Napi::ObjectReference hooks_;
-  napi_threadsafe_function summoner_ = nullptr;
-  std::vector<std::unique_ptr<Home>> homes_;
-  Home* current_ = nullptr;  // the home that the running call is about
+  napi_threadsafe_function drainFunction_ = nullptr;
+  std::vector<std::unique_ptr<Membership>> memberships_;
+  Membership* current_ = nullptr;  // the home that the running call is about
   std::unordered_map<Notifier::Id, Pending> pending_;
   Notifier::Id lastId_ = 0;
 };

@@ -1,8 +1,8 @@
 // Reading the state of primitives for people. Nothing here writes to shared memory or waits.
 #include <algorithm>
 
-#include "../core/directory.h"
-#include "../core/wait_group.h"
+#include "../core/primitives/wait_group.h"
+#include "../core/space/directory.h"
 #include "define.h"
 
 namespace shmsync::binding {
@@ -11,14 +11,14 @@ namespace {
 void append(Napi::Array list, Napi::Value item) { list.Set(list.Length(), item); }
 
 Napi::Object describe(Napi::Env env, Identity identity) {
-  Napi::Object thread = Napi::Object::New(env);
-  thread.Set("pid", static_cast<uint32_t>(identity >> 32));
-  thread.Set("threadId", static_cast<uint32_t>(identity));
-  return thread;
+  Napi::Object member = Napi::Object::New(env);
+  member.Set("pid", static_cast<uint32_t>(identity >> 32));
+  member.Set("threadId", static_cast<uint32_t>(identity));
+  return member;
 }
 
 // An exclusive lock, whose owner may have died with nobody yet having noticed.
-Napi::Object describeLock(Napi::Env env, Space& space, ThreadId owner, bool isAbandoned,
+Napi::Object describeLock(Napi::Env env, Space& space, MemberId owner, bool isAbandoned,
                           Identity deadOwner) {
   const Identity identity = owner != 0 ? space.identify(owner) : 0;
   const bool isAlive = owner != 0 && space.isAlive(owner);
@@ -30,22 +30,22 @@ Napi::Object describeLock(Napi::Env env, Space& space, ThreadId owner, bool isAb
   return lock;
 }
 
-Napi::Object describeClaim(Napi::Env env, Space& space, const ClaimEntry& entry) {
+Napi::Object describeClaim(Napi::Env env, Space& space, const ClaimSnapshot& entry) {
   return describeLock(env, space, entry.owner(), entry.state & Claim::kAbandoned,
                       entry.claim->deadOwner.load());
 }
 
-Napi::Array describeLine(Napi::Env env, Thread& thread, Key key) {
+Napi::Array describeList(Napi::Env env, Member& member, ListId listId) {
   Napi::Array records = Napi::Array::New(env);
-  Line(thread, key).forEach([&](const Entry& entry) {
-    Napi::Object record = describe(env, thread.space().identify(entry.owner()));
+  WaitList(member, listId).forEach([&](const RecordSnapshot& entry) {
+    Napi::Object record = describe(env, member.space().identify(entry.owner()));
     const uint64_t run = (entry.state & Record::kCount) / Record::kCountOne;
-    record.Set("isAlive", thread.space().isAlive(entry.owner()));
-    record.Set("isOwn", entry.owner() == thread.id());
+    record.Set("isAlive", member.space().isAlive(entry.owner()));
+    record.Set("isOwn", entry.owner() == member.id());
     record.Set("isAsync", entry.is(Record::kAsync));
     record.Set("since", toMilliseconds(entry.since));
     record.Set("callers",
-               laneOf(key) == Lane::kCond ? run : uint64_t{entry.record->queued.load()} + 1);
+               roleOf(listId) == Role::kCond ? run : uint64_t{entry.record->queued.load()} + 1);
     record.Set("amount", entry.amount);
     record.Set("held", Leases::countOf(entry));
     if (entry.isCurrent()) append(records, record);
@@ -57,7 +57,7 @@ Napi::Array describeLine(Napi::Env env, Thread& thread, Key key) {
 template <class Filter, class Visit>
 void forEachKey(Space& space, Filter filter, Visit visit) {
   forEachNode<Claim>(space, space.header().claims, [&](Claim& claim, Link link) {
-    const ClaimEntry entry{&claim, link, claim.state.load()};
+    const ClaimSnapshot entry{&claim, link, claim.state.load()};
     if (!(entry.state & Claim::kHeld) || !filter(claim)) return;
     if (const std::optional<std::u16string> key = KeyedMutex::textOf(space, entry))
       visit(entry, *key);
@@ -65,16 +65,16 @@ void forEachKey(Space& space, Filter filter, Visit visit) {
 }
 
 // The keys of one KeyedMutex or, for table 0, of all of them.
-Napi::Array describeKeys(Napi::Env env, Thread& thread, uint64_t table) {
-  Space& space = thread.space();
+Napi::Array describeKeys(Napi::Env env, Member& member, uint64_t table) {
+  Space& space = member.space();
   Napi::Array keys = Napi::Array::New(env);
   const auto isOfTable = [&](Claim& claim) { return table == 0 || claim.table.load() == table; };
-  forEachKey(space, isOfTable, [&](const ClaimEntry& entry, const std::u16string& text) {
+  forEachKey(space, isOfTable, [&](const ClaimSnapshot& entry, const std::u16string& text) {
     if ((entry.state & Claim::kDisposable) && !space.isAlive(entry.owner())) return;
     Napi::Object key = describeClaim(env, space, entry);
     key.Set("table", table != 0 ? table : entry.claim->table.load());
     key.Set("key", text);
-    key.Set("records", describeLine(env, thread, keyOf(entry.claim->hash.load(), Lane::kKey)));
+    key.Set("records", describeList(env, member, listIdOf(entry.claim->hash.load(), Role::kKey)));
     append(keys, key);
   });
   return keys;
@@ -104,12 +104,12 @@ Napi::Object tabulateObjects(Napi::Env env, Space& space) {
   return table;
 }
 
-Napi::Object describeEdge(Napi::Env env, Space& space, const Entry& wait) {
+Napi::Object describeEdge(Napi::Env env, Space& space, const RecordSnapshot& wait) {
   Napi::Object edge = describe(env, space.identify(wait.owner()));
-  edge.Set("ref", refOf(wait.key));
-  if (laneOf(wait.key) != Lane::kKey) return edge;
-  const auto isAwaited = [&](Claim& claim) { return claim.hash.load() == refOf(wait.key); };
-  forEachKey(space, isAwaited, [&](const ClaimEntry& entry, const std::u16string& text) {
+  edge.Set("ref", refOf(wait.listId));
+  if (roleOf(wait.listId) != Role::kKey) return edge;
+  const auto isAwaited = [&](Claim& claim) { return claim.hash.load() == refOf(wait.listId); };
+  forEachKey(space, isAwaited, [&](const ClaimSnapshot& entry, const std::u16string& text) {
     edge.Set("ref", entry.claim->table.load());
     edge.Set("key", text);
   });
@@ -119,18 +119,18 @@ Napi::Object describeEdge(Napi::Env env, Space& space, const Entry& wait) {
 }  // namespace
 
 void defineInspection(Exports& exports) {
-  exports.define("tabulateObjects", [](Environment& e, Thread& thread) {
-    return tabulateObjects(e.env(), thread.space());
+  exports.define("tabulateObjects", [](Environment& e, Member& member) {
+    return tabulateObjects(e.env(), member.space());
   });
-  exports.define("inspectWord", [](Environment&, Thread& thread, Ref ref) {
-    return static_cast<int32_t>(thread.space().cell<CellHead>(ref).word.load());
+  exports.define("inspectWord", [](Environment&, Member& member, Ref ref) {
+    return static_cast<int32_t>(member.space().cell<CellHead>(ref).word.load());
   });
-  exports.define("inspectLock", [](Environment& e, Thread& thread, Ref ref) {
-    const MutexCell& cell = thread.space().cell<MutexCell>(ref);
+  exports.define("inspectLock", [](Environment& e, Member& member, Ref ref) {
+    const MutexCell& cell = member.space().cell<MutexCell>(ref);
     for (;;) {
       const uint32_t state = cell.word.load();
-      const ThreadId owner = state & Mutex::kLocked ? Mutex::ownerOf(state) : 0;
-      Napi::Object lock = describeLock(e.env(), thread.space(), owner, state & Mutex::kAbandoned,
+      const MemberId owner = state & Mutex::kLocked ? Mutex::ownerOf(state) : 0;
+      Napi::Object lock = describeLock(e.env(), member.space(), owner, state & Mutex::kAbandoned,
                                        cell.deadOwner.load());
       lock.Set("starving", (state & Mutex::kStarving) != 0);
       // An owner that unlocked before it ended has abandoned nothing.
@@ -138,32 +138,33 @@ void defineInspection(Exports& exports) {
         return lock;
     }
   });
-  exports.define("inspectLane", [](Environment& e, Thread& thread, Ref ref, Lane lane) {
-    return describeLine(e.env(), thread, keyOf(ref, lane));
+  exports.define("inspectLane", [](Environment& e, Member& member, Ref ref, Role role) {
+    return describeList(e.env(), member, listIdOf(ref, role));
   });
-  exports.define("inspectKey", [](Environment& e, Thread& thread, KeyText key) {
-    const std::optional<ClaimEntry> holder = KeyedMutex(thread, key).holder();
-    return holder ? describeClaim(e.env(), thread.space(), *holder)
-                  : describeLock(e.env(), thread.space(), 0, false, 0);
+  exports.define("inspectKey", [](Environment& e, Member& member, KeyText key) {
+    const std::optional<ClaimSnapshot> holder = KeyedMutex(member, key).holder();
+    return holder ? describeClaim(e.env(), member.space(), *holder)
+                  : describeLock(e.env(), member.space(), 0, false, 0);
   });
-  exports.define("inspectKeys", [](Environment& e, Thread& thread, uint64_t table) {
-    return describeKeys(e.env(), thread, table);
+  exports.define("inspectKeys", [](Environment& e, Member& member, uint64_t table) {
+    return describeKeys(e.env(), member, table);
   });
-  exports.define("deadMember", [](Environment& e, Thread& thread, Ref ref, bool orLast) {
-    const WaitGroupCell& cell = thread.space().cell<WaitGroupCell>(ref);
+  exports.define("deadMember", [](Environment& e, Member& member, Ref ref, bool orLast) {
+    const WaitGroupCell& cell = member.space().cell<WaitGroupCell>(ref);
     return cell.hasFailed() || orLast ? describe(e.env(), cell.deadMember.load()) : e.env().Null();
   });
-  exports.define("listUsers", [](Environment& e, Thread& thread) {
+  exports.define("listUsers", [](Environment& e, Member& member) {
     Napi::Array users = Napi::Array::New(e.env());
-    for (const Slot& slot : thread.space().header().slots) {
-      const ThreadId id = slot.occupant.load() & kThreadIdMask;
-      if (thread.space().isAlive(id)) append(users, describe(e.env(), thread.space().identify(id)));
+    for (const Slot& slot : member.space().header().slots) {
+      const MemberId id = slot.member.load() & kMemberIdMask;
+      if (member.space().isAlive(id)) append(users, describe(e.env(), member.space().identify(id)));
     }
     return users;
   });
-  exports.define("lastDeadlock", [](Environment& e, Thread& thread) {
+  exports.define("lastDeadlock", [](Environment& e, Member& member) {
     Napi::Array cycle = Napi::Array::New(e.env());
-    for (const Entry& wait : e.deadlock) append(cycle, describeEdge(e.env(), thread.space(), wait));
+    for (const RecordSnapshot& wait : e.deadlock)
+      append(cycle, describeEdge(e.env(), member.space(), wait));
     return cycle;
   });
 }

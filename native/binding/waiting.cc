@@ -1,5 +1,5 @@
 // Driving a wait that has begun, whatever it is for.
-#include "../core/deadlock.h"
+#include "../core/wait/deadlock.h"
 #include "define.h"
 
 namespace shmsync::binding {
@@ -11,7 +11,7 @@ void defineWaiting(Exports& exports) {
   exports.define("sleep", [](Environment& e, Id id, double deadline) {
     Wait& wait = e.wait(id);
     const Status status = wait.sleep(toNanos(deadline));
-    if (status == Status::kDeadlock && (e.deadlock = findDeadlock(wait.thread())).empty()) {
+    if (status == Status::kDeadlock && (e.deadlock = findDeadlock(wait.member())).empty()) {
       return Status::kPending;
     }
     return e.conclude(id, status);
@@ -23,17 +23,17 @@ void defineWaiting(Exports& exports) {
     e.wait(id).record().queued.store(count);
   });
 
-  exports.define("setAlarm", [](Environment& e, Home& home, double at) {
+  exports.define("setAlarm", [](Environment& e, Membership& membership, double at) {
     const Id id = e.nextId();
-    e.notifier(home).setAlarm(id, toNanos(at));
+    e.notifier(membership).setAlarm(id, toNanos(at));
     return id;
   });
-  exports.define("clearAlarm", [](Environment& e, Home& home, Id id, double at) {
-    e.notifier(home).clearAlarm(id, toNanos(at));
+  exports.define("clearAlarm", [](Environment& e, Membership& membership, Id id, double at) {
+    e.notifier(membership).clearAlarm(id, toNanos(at));
   });
-  exports.define("collect", [](Environment& e, Home& home) {
+  exports.define("collect", [](Environment& e, Membership& membership) {
     std::vector<Id> due;
-    if (home.notifier) home.notifier->collect(due);
+    if (membership.notifier) membership.notifier->takeDue(due);
     Napi::Array ids = Napi::Array::New(e.env(), due.size());
     for (uint32_t i = 0; i < due.size(); i++) ids.Set(i, due[i]);
     return ids;

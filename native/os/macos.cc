@@ -8,7 +8,7 @@
 #include <cstdlib>
 #include <ctime>
 
-#include "../core/error.h"
+#include "../base/error.h"
 #include "posix.h"
 
 // The system calls behind os_sync_*, for releases before 14.4. Apple's own libc++ calls them too.

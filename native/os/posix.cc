@@ -7,7 +7,7 @@
 
 #include <system_error>
 
-#include "../core/error.h"
+#include "../base/error.h"
 
 namespace shmsync::os {
 

@@ -1,8 +1,8 @@
 // Linux and macOS: files and their locks.
 #include <sys/mman.h>
 
-#include "../core/error.h"
-#include "../core/hash.h"
+#include "../base/error.h"
+#include "../base/hash.h"
 #include "posix.h"
 
 namespace shmsync::os {

@@ -10,7 +10,7 @@
 #include <array>
 #include <new>
 
-#include "../core/error.h"
+#include "../base/error.h"
 
 namespace shmsync::os {
 namespace {

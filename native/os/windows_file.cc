@@ -11,7 +11,7 @@
 #include <mutex>
 #include <vector>
 
-#include "../core/error.h"
+#include "../base/error.h"
 
 namespace shmsync::os {
 namespace {

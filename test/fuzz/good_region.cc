@@ -3,14 +3,14 @@
 #include <filesystem>
 #include <fstream>
 
-#include "../../native/core/channel.h"
-#include "../../native/core/cond.h"
-#include "../../native/core/directory.h"
-#include "../../native/core/region.h"
-#include "../../native/core/rw_mutex.h"
-#include "../../native/core/semaphore.h"
-#include "../../native/core/shared_value.h"
-#include "../../native/core/wait_group.h"
+#include "../../native/core/primitives/channel.h"
+#include "../../native/core/primitives/cond.h"
+#include "../../native/core/primitives/rw_mutex.h"
+#include "../../native/core/primitives/semaphore.h"
+#include "../../native/core/primitives/shared_value.h"
+#include "../../native/core/primitives/wait_group.h"
+#include "../../native/core/space/directory.h"
+#include "../../native/core/space/region.h"
 #include "../native/driver.h"
 
 namespace shmsync::test {
@@ -27,11 +27,11 @@ std::string makeGoodRegion(const std::string& path) {
   const auto make = [&](const char* name, Shape shape) {
     return findOrMakeObject(*region, name, shape).ref;
   };
-  const auto holder = std::make_shared<Thread>(region, 1);
-  const auto waiter = std::make_shared<Thread>(region, 2);
+  const auto holder = std::make_shared<Member>(region, 1);
+  const auto waiter = std::make_shared<Member>(region, 2);
   const Caller blocking{*waiter, Mode::kUntimed, 0}, async{*waiter, Mode::kAsync, 0};
-  const auto lease = [](Thread& thread, Ref ref, Lane lane) {
-    return Lease::open(thread, keyOf(ref, lane));
+  const auto lease = [](Member& member, Ref ref, Role role) {
+    return Lease::open(member, listIdOf(ref, role));
   };
   uint64_t words[] = {8 << 2, 42};
   uint64_t* const message = words;
@@ -45,7 +45,7 @@ std::string makeGoodRegion(const std::string& path) {
   const Ref once = make("once", {Kind::kOnce, 512, {}});
   const Ref keyed = make("keyed", {Kind::kKeyedMutex, kBlockSize, {}});
   {
-    Thread gone(region, 3);
+    Member gone(region, 3);
     lock(gone, once);
     await<KeyWait>(gone, 0, OwnedKey(*region, keyed, u"abandoned"), 0);
   }
@@ -54,12 +54,12 @@ std::string makeGoodRegion(const std::string& path) {
   KeyWait(async, key, 0).start();
 
   const Ref rw = make("rw", {Kind::kRWMutex, sizeof(MutexCell), {}});
-  await<ReadWait>(*holder, 0, rw, lease(*holder, rw, Lane::kReadHold), false);
+  await<ReadWait>(*holder, 0, rw, lease(*holder, rw, Role::kReadHold), false);
   LockWaitFor<RWMutex>(async, rw, true).start();
-  ReadWait({*waiter, Mode::kAsync, 1}, rw, lease(*waiter, rw, Lane::kReadHold), false).start();
+  ReadWait({*waiter, Mode::kAsync, 1}, rw, lease(*waiter, rw, Role::kReadHold), false).start();
 
   const Ref group = make("group", {Kind::kWaitGroup, kBlockSize, {}});
-  WaitGroup(*holder, group).startTask({*holder, lease(*holder, group, Lane::kTask)});
+  WaitGroup(*holder, group).startTask({*holder, lease(*holder, group, Role::kTask)});
   GroupWait(async, group, WaitGroup(*waiter, group).drawTicket()).start();
 
   const Ref cond = make("cond", {Kind::kCond, kBlockSize, {}});
@@ -68,8 +68,8 @@ std::string makeGoodRegion(const std::string& path) {
   Cond(*holder, cond).signal();
 
   const Ref pool = make("semaphore", {Kind::kSemaphore, kBlockSize, {3, 0}});
-  await<AcquireWait>(*holder, 0, pool, 3, lease(*holder, pool, Lane::kPermits), 2);
-  AcquireWait(async, pool, 3, lease(*waiter, pool, Lane::kPermits), 2).start();
+  await<AcquireWait>(*holder, 0, pool, 3, lease(*holder, pool, Role::kPermits), 2);
+  AcquireWait(async, pool, 3, lease(*waiter, pool, Role::kPermits), 2).start();
 
   const Ref value = make("value", {Kind::kSharedValue, SharedValue::size(8), {8, 0}});
   await<StoreWait>(*holder, 0, value, 8, 0, message);

@@ -8,7 +8,7 @@
 #include <filesystem>
 #include <fstream>
 
-#include "../../native/core/region.h"
+#include "../../native/core/space/region.h"
 #include "good_region.h"
 #include "use_region.h"
 
@@ -47,12 +47,12 @@ class Target {
     bytes.resize(size);
     std::ofstream(path_, std::ios::binary).write(bytes.data(), bytes.size());
 
-    std::shared_ptr<Thread> thread;
+    std::shared_ptr<Member> member;
     try {
-      thread = std::make_shared<Thread>(std::make_shared<Region>(RegionOptions{.path = path_}), 0);
-      useEveryObject(thread);
+      member = std::make_shared<Member>(std::make_shared<Region>(RegionOptions{.path = path_}), 0);
+      useEveryObject(member);
     } catch (const Error& error) {
-      if (thread || readFile(path_) == bytes) return;
+      if (member || readFile(path_) == bytes) return;
       std::fprintf(stderr, "The file was changed, and refused because %s\n", error.what());
       std::abort();
     }

@@ -1,4 +1,4 @@
-/* A bell: native/core/thread.cc. The other models take it that marking a record wakes its thread.
+/* A bell: native/core/space/member.cc. The other models take it that marking a record wakes its thread.
  *
  * Thread 0 sleeps, with no timeout, and looks for work whenever it wakes. The others leave work and
  * ring. If one fails half-way, later rings may be lost until a sleep times out. An idle notifier's

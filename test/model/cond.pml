@@ -1,4 +1,4 @@
-/* Cond: native/core/cond.cc and lib/signals/cond.ts, over a lock that does what mutex.pml shows.
+/* Cond: native/core/primitives/cond.cc and lib/signals/cond.ts, over a lock that does what mutex.pml shows.
  *
  * A producer adds tokens under the lock and signals, before or after it unlocks. A consumer waits
  * while there is none. Nobody may be left waiting beside a token.

@@ -1,4 +1,4 @@
-/* RWMutex: each call reads or writes. native/core/rw_mutex.cc, lease.h and lib/locks/read-lock.ts. */
+/* RWMutex: each call reads or writes. native/core/primitives/rw_mutex.cc, lease.h and lib/locks/read-lock.ts. */
 
 /* The virtual functions. */
 #define ATTEMPT (isReader -> ReadWait_attempt : LockWait_attempt)

@@ -1,4 +1,4 @@
-/* The records and the wait loop: native/core/line.cc, wait.cc and recovery.cc.
+/* The records and the wait loop: native/core/wait/wait_list.cc, wait.cc and recovery.cc.
  *
  * Calls are numbered by their place in line, and each has a record. Call t is thread t's first.
  * Nothing ties the order in which they run to those numbers, so every order of arrival is covered.

@@ -1,4 +1,4 @@
-/* The lock in a cell's word: native/core/mutex.cc and lib/locks/word-lock.ts.
+/* The lock in a cell's word: native/core/primitives/mutex.cc and lib/locks/word-lock.ts.
  *
  * Whether to spin and whether a waiter is overdue are free choices, so any tuning is covered.
  */

@@ -1,6 +1,6 @@
 # Shared by the scripts that build the core with clang's sanitizers. Run from the root.
 
-CORE=(native/core/*.cc $(ls native/os/*.cc | grep -v -e windows -e macos))
+CORE=(native/core/*/*.cc $(ls native/os/*.cc | grep -v -e windows -e macos))
 COMMON=(-std=c++20 -O1 -g1 -pthread -Wall -Wextra -fno-omit-frame-pointer)
 
 # compile OBJECT FLAGS SOURCE...: as one unit, which is several times quicker than one by one.

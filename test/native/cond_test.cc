@@ -1,4 +1,4 @@
-#include "../../native/core/cond.h"
+#include "../../native/core/primitives/cond.h"
 
 #include "support.h"
 
@@ -6,21 +6,21 @@ namespace shmsync::test {
 namespace {
 
 struct Monitor {
-  Home home;
-  const Ref mutex = home.make(Kind::kMutex);
-  const Ref cond = home.make(Kind::kCond);
+  Fixture fixture;
+  const Ref mutex = fixture.make(Kind::kMutex);
+  const Ref cond = fixture.make(Kind::kCond);
 
-  std::unique_ptr<CondWait> arrive(Thread& thread) const {
-    const std::shared_ptr<Thread> borrowed(&thread, [](Thread*) {});
-    auto wait = std::make_unique<CondWait>(callerOf(thread, kForever), cond, borrowed, mutex);
+  std::unique_ptr<CondWait> arrive(Member& member) const {
+    const std::shared_ptr<Member> borrowed(&member, [](Member*) {});
+    auto wait = std::make_unique<CondWait>(callerOf(member, kForever), cond, borrowed, mutex);
     wait->start();
     return wait;
   }
-  void wait(Thread& thread) const {
-    const auto waiting = arrive(thread);
-    Mutex(thread, mutex).unlock(false);
+  void wait(Member& member) const {
+    const auto waiting = arrive(member);
+    Mutex(member, mutex).unlock(false);
     sleepOn(*waiting, kForever);
-    lock(thread, mutex);
+    lock(member, mutex);
     waiting->leave();
   }
 };
@@ -30,7 +30,7 @@ struct Monitor {
 TEST_CASE_FIXTURE(Monitor, "Cond: threads take turns without losing a broadcast") {
   constexpr int kTurns = 100;
   int turn = 0;
-  const auto takeTurns = [&](Thread& self) {
+  const auto takeTurns = [&](Member& self) {
     lock(self, mutex);
     for (int round = 0; round < kTurns; round++) {
       while (turn % kThreads + 1 != static_cast<int>(numberOf(self))) wait(self);
@@ -39,13 +39,13 @@ TEST_CASE_FIXTURE(Monitor, "Cond: threads take turns without losing a broadcast"
     }
     Mutex(self, mutex).unlock(false);
   };
-  Crowd(home).start(takeTurns, kThreads);
+  Crowd(fixture).start(takeTurns, kThreads);
   CHECK(turn == kThreads * kTurns);
 }
 
 TEST_CASE_FIXTURE(Monitor, "Cond: a signal goes to the longest waiter that is still there") {
-  auto gone = home.join();
-  const auto impatient = home.join(), next = home.join(), last = home.join();
+  auto gone = fixture.join();
+  const auto impatient = fixture.join(), next = fixture.join(), last = fixture.join();
   arrive(*gone);
   const auto timedOut = arrive(*impatient), first = arrive(*next), second = arrive(*last);
   gone.reset();
@@ -56,7 +56,7 @@ TEST_CASE_FIXTURE(Monitor, "Cond: a signal goes to the longest waiter that is st
 }
 
 TEST_CASE_FIXTURE(Monitor, "Cond: waiters that share a record get a signal each") {
-  const auto self = home.join();
+  const auto self = fixture.join();
   const auto run = arrive(*self);
   REQUIRE(run->extend());
   REQUIRE(run->extend());
@@ -71,8 +71,8 @@ TEST_CASE_FIXTURE(Monitor, "Cond: waiters that share a record get a signal each"
 }
 
 TEST_CASE_FIXTURE(Monitor, "Cond: a signalled waiter that leaves wakes the others") {
-  auto gone = home.join();
-  const auto self = home.join();
+  auto gone = fixture.join();
+  const auto self = fixture.join();
   arrive(*gone);
   const auto waiting = arrive(*self);
   Cond(*self, cond).signal();
@@ -82,10 +82,10 @@ TEST_CASE_FIXTURE(Monitor, "Cond: a signalled waiter that leaves wakes the other
 }
 
 TEST_CASE_FIXTURE(Monitor, "Cond: a holder of the lock that leaves wakes the waiters") {
-  const auto self = home.join();
+  const auto self = fixture.join();
   const auto waiting = arrive(*self);
-  Crowd holder(home);
-  holder.start([&](Thread& thread) { lock(thread, mutex); });
+  Crowd holder(fixture);
+  holder.start([&](Member& member) { lock(member, mutex); });
   CHECK(sleepOn(*waiting, kForever) == Status::kDone);
   CHECK(lock(*self, mutex) == Status::kAbandoned);
 }

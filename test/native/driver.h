@@ -5,13 +5,13 @@
 #include <string>
 #include <vector>
 
-#include "../../native/core/keyed_mutex.h"
+#include "../../native/core/primitives/keyed_mutex.h"
 
 namespace shmsync::test {
 
-inline Caller callerOf(Thread& thread, Nanos timeout) {
+inline Caller callerOf(Member& member, Nanos timeout) {
   const Mode mode = timeout == 0 ? Mode::kTry : timeout == kForever ? Mode::kUntimed : Mode::kTimed;
-  return {thread, mode, os::now()};
+  return {member, mode, os::now()};
 }
 
 inline Status sleepOn(Wait& wait, Nanos timeout) {
@@ -23,8 +23,8 @@ inline Status sleepOn(Wait& wait, Nanos timeout) {
 }
 
 template <class W, class... Args>
-Status await(Thread& thread, Nanos timeout, Args&&... args) {
-  W wait(callerOf(thread, timeout), std::forward<Args>(args)...);
+Status await(Member& member, Nanos timeout, Args&&... args) {
+  W wait(callerOf(member, timeout), std::forward<Args>(args)...);
   Status status = wait.start();
   if (status == Status::kPending) status = sleepOn(wait, timeout);
   wait.leave();
@@ -32,8 +32,8 @@ Status await(Thread& thread, Nanos timeout, Args&&... args) {
 }
 
 template <class Lock = Mutex>
-Status lock(Thread& thread, Ref ref, Nanos timeout = kForever) {
-  return await<LockWaitFor<Lock>>(thread, timeout, ref, false);
+Status lock(Member& member, Ref ref, Nanos timeout = kForever) {
+  return await<LockWaitFor<Lock>>(member, timeout, ref, false);
 }
 
 // A key of a KeyedMutex, with the words that it points to.

@@ -1,6 +1,6 @@
 // Channel and SharedValue. Every word of a message is the same number, so a torn one shows.
-#include "../../native/core/channel.h"
-#include "../../native/core/shared_value.h"
+#include "../../native/core/primitives/channel.h"
+#include "../../native/core/primitives/shared_value.h"
 #include "support.h"
 
 namespace shmsync::test {
@@ -22,28 +22,28 @@ struct Message {
   uint64_t* const buffer = words.data();
 };
 
-Status send(Thread& thread, Ref ref, uint64_t number, Nanos timeout = kForever) {
-  return await<SendWait>(thread, timeout, ref, kRing, Message(number).buffer);
+Status send(Member& member, Ref ref, uint64_t number, Nanos timeout = kForever) {
+  return await<SendWait>(member, timeout, ref, kRing, Message(number).buffer);
 }
 
-std::optional<uint64_t> receive(Thread& thread, Ref ref) {
+std::optional<uint64_t> receive(Member& member, Ref ref) {
   const Message message;
-  if (await<ReceiveWait>(thread, kForever, ref, kRing, message.buffer) != Status::kDone) return {};
+  if (await<ReceiveWait>(member, kForever, ref, kRing, message.buffer) != Status::kDone) return {};
   return message.number();
 }
 
-Status store(Thread& thread, Ref ref, uint64_t number, uint64_t version) {
-  return await<StoreWait>(thread, kForever, ref, kMessageBytes, version, Message(number).buffer);
+Status store(Member& member, Ref ref, uint64_t number, uint64_t version) {
+  return await<StoreWait>(member, kForever, ref, kMessageBytes, version, Message(number).buffer);
 }
 
 }  // namespace
 
 TEST_CASE("Channel: every message arrives once, whole, and in its sender's order") {
-  Home home;
-  const Ref ref = home.make(Kind::kChannel, kRing.size());
+  Fixture fixture;
+  const Ref ref = fixture.make(Kind::kChannel, kRing.size());
   std::vector<int> arrivals(2 * kRounds);
   std::atomic<int> bad = 0;
-  const auto receiveAll = [&](Thread& self) {
+  const auto receiveAll = [&](Member& self) {
     uint64_t least[2] = {};
     while (const std::optional<uint64_t> number = receive(self, ref)) {
       const bool isGood = *number != kTorn && *number >= least[*number % 2];
@@ -51,57 +51,57 @@ TEST_CASE("Channel: every message arrives once, whole, and in its sender's order
       if (isGood) arrivals[least[*number % 2] = *number]++;
     }
   };
-  const auto sendAll = [&](Thread& self) {
+  const auto sendAll = [&](Member& self) {
     for (int round = 0; round < kRounds; round++) send(self, ref, round * 2 + numberOf(self) % 2);
   };
-  Crowd receivers(home);
+  Crowd receivers(fixture);
   receivers.start(receiveAll, 2);
-  Crowd(home).start(sendAll, 2);
-  Channel(*home.join(), ref, kRing).close();
+  Crowd(fixture).start(sendAll, 2);
+  Channel(*fixture.join(), ref, kRing).close();
   receivers.finish();
   CHECK(bad == 0);
   CHECK(std::count(arrivals.begin(), arrivals.end(), 1) == 2 * kRounds);
 }
 
 TEST_CASE("Channel: a full one refuses, and a closed one wakes its senders and drains") {
-  Home home;
-  const Ref ref = home.make(Kind::kChannel, kRing.size());
-  const auto self = home.join();
+  Fixture fixture;
+  const Ref ref = fixture.make(Kind::kChannel, kRing.size());
+  const auto self = fixture.join();
   for (uint64_t i = 0; i < kRing.capacity; i++) REQUIRE(send(*self, ref, i, 0) == Status::kDone);
   CHECK(send(*self, ref, 9, kBriefly) == Status::kTimedOut);
-  Crowd sender(home);
-  sender.start([&](Thread& thread) { CHECK(send(thread, ref, 9) == Status::kClosed); });
-  untilWaiting(*self, ref, Lane::kSend);
+  Crowd sender(fixture);
+  sender.start([&](Member& member) { CHECK(send(member, ref, 9) == Status::kClosed); });
+  untilWaiting(*self, ref, Role::kSend);
   Channel(*self, ref, kRing).close();
   for (uint64_t i = 0; i < kRing.capacity; i++) CHECK(receive(*self, ref).value() == i);
   CHECK_FALSE(receive(*self, ref).has_value());
 }
 
 TEST_CASE("Channel: a sender that leaves in the middle of its copy wedges nothing") {
-  Home home;
-  const Ref ref = home.make(Kind::kChannel, kRing.size());
-  const auto self = home.join();
-  REQUIRE(home.space().cell<ChannelCell>(ref).sender.tryTake(*home.join()));
+  Fixture fixture;
+  const Ref ref = fixture.make(Kind::kChannel, kRing.size());
+  const auto self = fixture.join();
+  REQUIRE(fixture.space().cell<ChannelCell>(ref).sender.tryTake(*fixture.join()));
   CHECK(send(*self, ref, 7) == Status::kDone);
   CHECK(receive(*self, ref).value() == 7);
 }
 
 TEST_CASE("SharedValue: no load is torn and no update is lost") {
-  Home home;
-  const Ref ref = home.make(Kind::kSharedValue, SharedValue::size(kMessageBytes));
-  const auto self = home.join();
+  Fixture fixture;
+  const Ref ref = fixture.make(Kind::kSharedValue, SharedValue::size(kMessageBytes));
+  const auto self = fixture.join();
   REQUIRE(store(*self, ref, 0, 0) == Status::kDone);
   std::atomic<int> wrong = 0;
-  const auto update = [&](Thread& thread) {
+  const auto update = [&](Member& member) {
     const Message seen;
     for (int updates = 0; updates < kRounds;) {
       const uint64_t version =
-          SharedValue(thread, ref, kMessageBytes).load(seen.buffer) >> SharedValue::kVersionShift;
+          SharedValue(member, ref, kMessageBytes).load(seen.buffer) >> SharedValue::kVersionShift;
       wrong += seen.number() != version - 1;
-      updates += store(thread, ref, seen.number() + 1, version) == Status::kDone;
+      updates += store(member, ref, seen.number() + 1, version) == Status::kDone;
     }
   };
-  Crowd(home).start(update, kThreads);
+  Crowd(fixture).start(update, kThreads);
   const Message last;
   SharedValue(*self, ref, kMessageBytes).load(last.buffer);
   CHECK(wrong == 0);
@@ -109,19 +109,19 @@ TEST_CASE("SharedValue: no load is torn and no update is lost") {
 }
 
 TEST_CASE("SharedValue: a store waits only for two writers at once, and outlasts them") {
-  Home home;
-  const Ref ref = home.make(Kind::kSharedValue, SharedValue::size(kMessageBytes));
-  ValueCell& cell = home.space().cell<ValueCell>(ref);
-  const auto self = home.join();
-  auto stalled = home.join();
+  Fixture fixture;
+  const Ref ref = fixture.make(Kind::kSharedValue, SharedValue::size(kMessageBytes));
+  ValueCell& cell = fixture.space().cell<ValueCell>(ref);
+  const auto self = fixture.join();
+  auto stalled = fixture.join();
   REQUIRE(cell.writers[1].tryTake(*stalled));
   CHECK(store(*self, ref, 1, SharedValue::kAnyVersion) == Status::kDone);
   CHECK(store(*self, ref, 2, 0) == Status::kConflict);
   REQUIRE(cell.writers[0].tryTake(*stalled));
 
-  Crowd writer(home);
-  writer.start([&](Thread& thread) { CHECK(store(thread, ref, 3, 1) == Status::kDone); });
-  untilWaiting(*self, ref, Lane::kStore);
+  Crowd writer(fixture);
+  writer.start([&](Member& member) { CHECK(store(member, ref, 3, 1) == Status::kDone); });
+  untilWaiting(*self, ref, Role::kStore);
   stalled.reset();
 }
 

@@ -1,13 +1,13 @@
-#include "../../native/core/deadlock.h"
+#include "../../native/core/wait/deadlock.h"
 #include "support.h"
 
 namespace shmsync::test {
 
 TEST_CASE("Mutex: one holder at a time, among trying, timed and untimed callers") {
-  Home home;
-  const Ref ref = home.make(Kind::kMutex);
+  Fixture fixture;
+  const Ref ref = fixture.make(Kind::kMutex);
   int counter = 0;
-  const auto contend = [&](Thread& self) {
+  const auto contend = [&](Member& self) {
     constexpr Nanos kTimeouts[] = {kForever, 0, 20 * kMicrosecond};
     for (int round = 0; round < kRounds; round++) {
       while (lock(self, ref, kTimeouts[round % 3]) != Status::kDone) os::yieldCpu();
@@ -15,15 +15,15 @@ TEST_CASE("Mutex: one holder at a time, among trying, timed and untimed callers"
       Mutex(self, ref).unlock(false);
     }
   };
-  Crowd(home).start(contend, kThreads);
+  Crowd(fixture).start(contend, kThreads);
   CHECK(counter == kThreads * kRounds);
-  CHECK(home.space().cell<MutexCell>(ref).word.load() == 0);
+  CHECK(fixture.space().cell<MutexCell>(ref).word.load() == 0);
 }
 
 TEST_CASE("Mutex: only the holder releases, and only in the way that it took the lock") {
-  Home home;
-  const Ref ref = home.make(Kind::kMutex);
-  const auto holder = home.join(), other = home.join();
+  Fixture fixture;
+  const Ref ref = fixture.make(Kind::kMutex);
+  const auto holder = fixture.join(), other = fixture.join();
   REQUIRE(lock(*holder, ref) == Status::kDone);
   CHECK(lock(*other, ref, 0) == Status::kTimedOut);
   CHECK(lock(*other, ref, kBriefly) == Status::kTimedOut);
@@ -34,14 +34,14 @@ TEST_CASE("Mutex: only the holder releases, and only in the way that it took the
 }
 
 TEST_CASE("Mutex: a holder that leaves abandons the lock until somebody recovers it") {
-  Home home;
-  const Ref ref = home.make(Kind::kMutex);
-  const auto self = home.join();
+  Fixture fixture;
+  const Ref ref = fixture.make(Kind::kMutex);
+  const auto self = fixture.join();
   Mutex mutex(*self, ref);
-  Crowd holder(home);
-  holder.start([&](Thread& thread) {
-    lock(thread, ref);
-    untilWaiting(thread, ref, Lane::kLock);
+  Crowd holder(fixture);
+  holder.start([&](Member& member) {
+    lock(member, ref);
+    untilWaiting(member, ref, Role::kLock);
   });
   until([&] { return mutex.cell().word.load() != 0; });
 
@@ -55,37 +55,37 @@ TEST_CASE("Mutex: a holder that leaves abandons the lock until somebody recovers
 }
 
 TEST_CASE("Mutex: each of many holders that leave is reported to the next") {
-  Home home;
-  const Ref ref = home.make(Kind::kMutex);
+  Fixture fixture;
+  const Ref ref = fixture.make(Kind::kMutex);
   constexpr int kLives = 10;
   int holds = 0;
-  const auto liveAndDie = [&](Thread&) {
+  const auto liveAndDie = [&](Member&) {
     for (int life = 0; life < kLives; life++) {
-      const auto self = home.join();
+      const auto self = fixture.join();
       const Status status = lock(*self, ref);
       CHECK(status == (holds == 0 ? Status::kDone : Status::kAbandoned));
       Mutex(*self, ref).markRecovered();
       increment(holds);
     }
   };
-  Crowd(home).start(liveAndDie, kThreads);
+  Crowd(fixture).start(liveAndDie, kThreads);
   CHECK(holds == kThreads * kLives);
 }
 
 TEST_CASE("Mutex: a waiter that never answers its offer holds nobody up for good") {
-  Home home;
-  const Ref ref = home.make(Kind::kMutex);
-  const auto holder = home.join(), sleeper = home.join();
+  Fixture fixture;
+  const Ref ref = fixture.make(Kind::kMutex);
+  const auto holder = fixture.join(), sleeper = fixture.join();
   lock(*holder, ref);
   LockWaitFor<Mutex> unanswered(callerOf(*sleeper, kForever), ref, false);
   REQUIRE(unanswered.start() == Status::kPending);
 
-  Crowd next(home);
-  next.start([&](Thread& self) {
+  Crowd next(fixture);
+  next.start([&](Member& self) {
     CHECK(lock(self, ref) == Status::kDone);
     Mutex(self, ref).unlock(false);
   });
-  untilWaiting(*holder, ref, Lane::kLock, 2);
+  untilWaiting(*holder, ref, Role::kLock, 2);
   Mutex(*holder, ref).unlock(false);
   next.finish();
   CHECK(sleepOn(unanswered, kForever) == Status::kDone);
@@ -93,10 +93,10 @@ TEST_CASE("Mutex: a waiter that never answers its offer holds nobody up for good
 }
 
 TEST_CASE("Mutex: one member of a cycle of waits is told of it") {
-  Home home;
-  const Ref refs[] = {home.make(Kind::kMutex), home.make(Kind::kMutex)};
+  Fixture fixture;
+  const Ref refs[] = {fixture.make(Kind::kMutex), fixture.make(Kind::kMutex)};
   std::atomic<int> holding = 0, told = 0;
-  const auto takeBoth = [&](Thread& self) {
+  const auto takeBoth = [&](Member& self) {
     const Ref first = refs[numberOf(self) % 2], second = refs[1 - numberOf(self) % 2];
     lock(self, first);
     holding++;
@@ -104,14 +104,14 @@ TEST_CASE("Mutex: one member of a cycle of waits is told of it") {
     told += lock(self, second) == Status::kDeadlock;
     Mutex(self, first).unlock(false);
   };
-  Crowd(home).start(takeBoth, 2);
+  Crowd(fixture).start(takeBoth, 2);
   CHECK(told == 1);
 }
 
 TEST_CASE("Mutex: two waiters that have each seen the other take their lock are no deadlock") {
-  Home home;
-  const Ref first = home.make(Kind::kMutex), second = home.make(Kind::kMutex);
-  const auto holder = home.join(), one = home.join(), two = home.join();
+  Fixture fixture;
+  const Ref first = fixture.make(Kind::kMutex), second = fixture.make(Kind::kMutex);
+  const auto holder = fixture.join(), one = fixture.join(), two = fixture.join();
   for (const Ref ref : {first, second}) lock(*holder, ref);
   for (const Ref other : {first, second}) {
     LockWaitFor<Mutex> early(callerOf(*one, kForever), first, false);

@@ -1,4 +1,4 @@
-#include "../../native/core/notifier.h"
+#include "../../native/core/wait/notifier.h"
 
 #include <condition_variable>
 #include <map>
@@ -11,11 +11,11 @@ namespace {
 // Stands for an event loop with async waits for mutexes.
 class Loop {
  public:
-  explicit Loop(Thread& thread) : thread_(thread) {}
+  explicit Loop(Member& member) : member_(member) {}
 
   Status begin(Ref ref) {
     auto wait =
-        std::make_unique<LockWaitFor<Mutex>>(Caller{thread_, Mode::kAsync, os::now()}, ref, false);
+        std::make_unique<LockWaitFor<Mutex>>(Caller{member_, Mode::kAsync, os::now()}, ref, false);
     const Status status = wait->start();
     if (status != Status::kPending) {
       wait->leave();
@@ -27,12 +27,12 @@ class Loop {
   }
 
   std::vector<Notifier::Id> nextDue() {
-    if (!thread_.takeOwnPost()) {
+    if (!member_.takeOwnWake()) {
       std::unique_lock guard(mutex_);
-      summons_.wait(guard, [&] { return std::exchange(isSummoned_, false); });
+      drainRequests_.wait(guard, [&] { return std::exchange(isAskedToDrain_, false); });
     }
     std::vector<Notifier::Id> due;
-    notifier.collect(due);
+    notifier.takeDue(due);
     return due;
   }
 
@@ -53,29 +53,29 @@ class Loop {
   }
 
  private:
-  void summon() {
+  void askToDrain() {
     std::lock_guard guard(mutex_);
-    isSummoned_ = true;
-    summons_.notify_one();
+    isAskedToDrain_ = true;
+    drainRequests_.notify_one();
   }
 
-  Thread& thread_;
+  Member& member_;
   std::map<Ref, std::unique_ptr<Wait>> waits_;
   std::mutex mutex_;
-  std::condition_variable summons_;
-  bool isSummoned_ = false;
+  std::condition_variable drainRequests_;
+  bool isAskedToDrain_ = false;
 
  public:
-  Notifier notifier{thread_, [this] { summon(); }};
+  Notifier notifier{member_, [this] { askToDrain(); }};
 };
 
 }  // namespace
 
 TEST_CASE("Notifier: async and blocking callers exclude each other") {
-  Home home;
-  const Ref ref = home.make(Kind::kMutex);
+  Fixture fixture;
+  const Ref ref = fixture.make(Kind::kMutex);
   int counter = 0;
-  const auto contend = [&](Thread& self) {
+  const auto contend = [&](Member& self) {
     Loop loop(self);
     for (int round = 0; round < kRounds; round++) {
       if (numberOf(self) == 1) {
@@ -87,24 +87,24 @@ TEST_CASE("Notifier: async and blocking callers exclude each other") {
       Mutex(self, ref).unlock(false);
     }
   };
-  Crowd(home).start(contend, kThreads);
+  Crowd(fixture).start(contend, kThreads);
   CHECK(counter == kThreads * kRounds);
 }
 
 TEST_CASE("Notifier: hundreds of waits end, whether their holder unlocks or leaves") {
-  Home home;
-  const auto self = home.join();
-  std::shared_ptr<Thread> holder = home.join();
+  Fixture fixture;
+  const auto self = fixture.join();
+  std::shared_ptr<Member> holder = fixture.join();
   std::map<Ref, Status> expected, ended;
   Loop loop(*self);
   for (int i = 0; i < 300; i++) {
-    const Ref ref = home.make(Kind::kMutex);
+    const Ref ref = fixture.make(Kind::kMutex);
     expected[ref] = i % 2 ? Status::kDone : Status::kAbandoned;
     lock(*holder, ref);
     REQUIRE(loop.begin(ref) == Status::kPending);
   }
-  Crowd releaser(home);
-  releaser.start([&](Thread&) {
+  Crowd releaser(fixture);
+  releaser.start([&](Member&) {
     for (const auto& [ref, status] : expected) {
       if (status == Status::kDone) Mutex(*holder, ref).unlock(false);
     }
@@ -115,8 +115,8 @@ TEST_CASE("Notifier: hundreds of waits end, whether their holder unlocks or leav
 }
 
 TEST_CASE("Notifier: alarms ring in order and never early, unless they are cleared") {
-  Home home;
-  const auto self = home.join();
+  Fixture fixture;
+  const auto self = fixture.join();
   Loop loop(*self);
   const Nanos start = os::now();
   for (const Notifier::Id id : {3, 1, 2}) loop.notifier.setAlarm(id, start + id * kBriefly);
@@ -132,16 +132,16 @@ TEST_CASE("Notifier: alarms ring in order and never early, unless they are clear
 }
 
 TEST_CASE("Notifier: threads that leave with waits pending cost the lock nothing") {
-  Home home;
-  const Ref ref = home.make(Kind::kMutex);
-  const auto self = home.join();
+  Fixture fixture;
+  const Ref ref = fixture.make(Kind::kMutex);
+  const auto self = fixture.join();
   lock(*self, ref);
-  const auto waitAndLeave = [&](Thread& thread) {
-    CHECK(Loop(thread).begin(ref) == Status::kPending);
+  const auto waitAndLeave = [&](Member& member) {
+    CHECK(Loop(member).begin(ref) == Status::kPending);
   };
-  for (int round = 0; round < 5; round++) Crowd(home).start(waitAndLeave, kThreads);
+  for (int round = 0; round < 5; round++) Crowd(fixture).start(waitAndLeave, kThreads);
   Mutex(*self, ref).unlock(false);
-  CHECK(home.space().cell<MutexCell>(ref).word.load() == 0);
+  CHECK(fixture.space().cell<MutexCell>(ref).word.load() == 0);
 }
 
 }  // namespace shmsync::test

@@ -16,7 +16,7 @@ template <class Body>
 void inParallel(Body body) {
   std::vector<std::thread> threads;
   for (int i = 0; i < kThreads; i++) threads.emplace_back(body, i);
-  for (std::thread& thread : threads) thread.join();
+  for (std::thread& member : threads) member.join();
 }
 
 }  // namespace
@@ -87,12 +87,12 @@ TEST_CASE("Region: a stopped process keeps its lock, and a killed one abandons i
   const pid_t child = fork();
   REQUIRE(child >= 0);
   if (child == 0) {
-    Thread holder(file.open(), 7);
+    Member holder(file.open(), 7);
     lock(holder, findOrMakeObject(holder.space(), "m", kMutexShape).ref);
     for (;;) raise(SIGSTOP);
   }
   REQUIRE(waitpid(child, nullptr, WUNTRACED) == child);
-  Thread self(file.open(), 0);
+  Member self(file.open(), 0);
   const Ref ref = findOrMakeObject(self.space(), "m", kMutexShape).ref;
   CHECK(lock(self, ref, 4 * kBriefly) == Status::kTimedOut);
   kill(child, SIGKILL);
@@ -102,16 +102,16 @@ TEST_CASE("Region: a stopped process keeps its lock, and a killed one abandons i
 }
 
 TEST_CASE("Space: every slot can be taken, one more thread is refused, and a freed slot serves") {
-  Home home;
-  std::vector<std::shared_ptr<Thread>> threads;
-  while (threads.size() < kSlots - 1) threads.push_back(home.join());
-  CHECK(faultOf([&] { home.join(); }) == fault::kFull);
-  const ThreadId gone = threads.back()->id();
+  Fixture fixture;
+  std::vector<std::shared_ptr<Member>> threads;
+  while (threads.size() < kSlots - 1) threads.push_back(fixture.join());
+  CHECK(faultOf([&] { fixture.join(); }) == fault::kFull);
+  const MemberId gone = threads.back()->id();
   threads.pop_back();
-  const auto heir = home.join();
+  const auto heir = fixture.join();
   CHECK(slotIndex(heir->id()) == slotIndex(gone));
-  CHECK_FALSE(home.space().isAlive(gone));
-  CHECK(home.space().isAlive(heir->id()));
+  CHECK_FALSE(fixture.space().isAlive(gone));
+  CHECK(fixture.space().isAlive(heir->id()));
 }
 
 }  // namespace shmsync::test

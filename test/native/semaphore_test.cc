@@ -1,4 +1,4 @@
-#include "../../native/core/semaphore.h"
+#include "../../native/core/primitives/semaphore.h"
 
 #include "support.h"
 
@@ -7,24 +7,24 @@ namespace {
 
 struct Permits {
   static constexpr uint32_t kTotal = 3;
-  Thread& thread;
+  Member& member;
   Ref ref;
-  Link lease = Lease::open(thread, keyOf(ref, Lane::kPermits));
+  Link lease = Lease::open(member, listIdOf(ref, Role::kPermits));
 
   Status acquire(uint32_t count, Nanos timeout = kForever) {
-    return await<AcquireWait>(thread, timeout, ref, kTotal, lease, count);
+    return await<AcquireWait>(member, timeout, ref, kTotal, lease, count);
   }
-  void release(uint32_t count) { Semaphore(thread, ref, kTotal).release({thread, lease}, count); }
+  void release(uint32_t count) { Semaphore(member, ref, kTotal).release({member, lease}, count); }
 };
 
 }  // namespace
 
 TEST_CASE("Semaphore: no more permits are out than exist") {
-  Home home;
-  const Ref ref = home.make(Kind::kSemaphore);
+  Fixture fixture;
+  const Ref ref = fixture.make(Kind::kSemaphore);
   std::atomic<uint32_t> out = 0, overdrawn = 0;
   int majorities = 0;
-  const auto contend = [&](Thread& self) {
+  const auto contend = [&](Member& self) {
     Permits permits{self, ref};
     for (int round = 0; round < kRounds; round++) {
       const uint32_t count = 1 + round % 2;
@@ -36,15 +36,15 @@ TEST_CASE("Semaphore: no more permits are out than exist") {
       permits.release(count);
     }
   };
-  Crowd(home).start(contend, kThreads);
+  Crowd(fixture).start(contend, kThreads);
   CHECK(overdrawn == 0);
   CHECK(majorities == kThreads * kRounds / 2);
 }
 
 TEST_CASE("Semaphore: a small request waits behind a large one, until that is cancelled") {
-  Home home;
-  const Ref ref = home.make(Kind::kSemaphore);
-  const auto one = home.join(), two = home.join(), three = home.join();
+  Fixture fixture;
+  const Ref ref = fixture.make(Kind::kSemaphore);
+  const auto one = fixture.join(), two = fixture.join(), three = fixture.join();
   Permits holder{*one, ref}, large{*two, ref}, small{*three, ref};
   holder.acquire(1);
   AcquireWait first(callerOf(*two, kForever), ref, Permits::kTotal, large.lease, 3);
@@ -58,15 +58,15 @@ TEST_CASE("Semaphore: a small request waits behind a large one, until that is ca
 }
 
 TEST_CASE("Semaphore: the permits of a thread that leaves go to a waiter") {
-  Home home;
-  const Ref ref = home.make(Kind::kSemaphore);
-  const auto self = home.join();
-  Crowd holder(home);
-  holder.start([&](Thread& thread) {
-    Permits{thread, ref}.acquire(2);
-    untilWaiting(thread, ref, Lane::kAcquire);
+  Fixture fixture;
+  const Ref ref = fixture.make(Kind::kSemaphore);
+  const auto self = fixture.join();
+  Crowd holder(fixture);
+  holder.start([&](Member& member) {
+    Permits{member, ref}.acquire(2);
+    untilWaiting(member, ref, Role::kAcquire);
   });
-  until([&] { return Leases(*self, keyOf(ref, Lane::kPermits)).held() == 2; });
+  until([&] { return Leases(*self, listIdOf(ref, Role::kPermits)).held() == 2; });
   CHECK(Permits{*self, ref}.acquire(3) == Status::kDone);
 }
 

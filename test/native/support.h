@@ -7,8 +7,8 @@
 #include <filesystem>
 #include <thread>
 
-#include "../../native/core/directory.h"
-#include "../../native/core/region.h"
+#include "../../native/core/space/directory.h"
+#include "../../native/core/space/region.h"
 #include "driver.h"
 
 namespace shmsync::test {
@@ -29,9 +29,9 @@ class TempFile {
 };
 
 // A test that makes one runs twice: in process memory, and in a region.
-class Home {
+class Fixture {
  public:
-  Home() {
+  Fixture() {
     SUBCASE("in process memory") { space_ = processSpace(); }
     SUBCASE("in a region") {
       space_ = file_.emplace().open();
@@ -46,8 +46,8 @@ class Home {
     return file_ ? findOrMakeObject(*space_, name, {kind, size, {}}).ref
                  : reinterpret_cast<Ref>(memory.data());
   }
-  std::shared_ptr<Thread> join(uint32_t number = 0) const {
-    return std::make_shared<Thread>(space_, number);
+  std::shared_ptr<Member> join(uint32_t number = 0) const {
+    return std::make_shared<Member>(space_, number);
   }
   Space& space() const { return *space_; }
 
@@ -60,13 +60,13 @@ class Home {
 // Threads that each join the space, and leave it when their function returns.
 class Crowd {
  public:
-  explicit Crowd(const Home& home) : home_(home) {}
+  explicit Crowd(const Fixture& fixture) : fixture_(fixture) {}
   ~Crowd() { finish(); }
 
   template <class Body>
   Crowd& start(Body body, int count = 1) {
     while (count-- > 0) {
-      threads_.emplace_back([this, body, number = ++started_] { body(*home_.join(number)); });
+      threads_.emplace_back([this, body, number = ++started_] { body(*fixture_.join(number)); });
     }
     return *this;
   }
@@ -76,24 +76,24 @@ class Crowd {
   }
 
  private:
-  const Home& home_;
+  const Fixture& fixture_;
   uint32_t started_ = 0;
   std::vector<std::thread> threads_;
 };
 
 // The number under which a thread joined. A Crowd counts from 1.
 inline uint32_t numberOf(Identity identity) { return static_cast<uint32_t>(identity); }
-inline uint32_t numberOf(Thread& thread) { return numberOf(thread.slot().identity.load()); }
+inline uint32_t numberOf(Member& member) { return numberOf(member.slot().identity.load()); }
 
 template <class Condition>
 void until(Condition condition) {
   while (!condition()) std::this_thread::sleep_for(std::chrono::microseconds(100));
 }
 
-inline void untilWaiting(Thread& thread, Ref ref, Lane lane, int count = 1) {
+inline void untilWaiting(Member& member, Ref ref, Role role, int count = 1) {
   until([&] {
     int found = 0;
-    Line(thread, keyOf(ref, lane)).forEach([&](const Entry&) { found++; });
+    WaitList(member, listIdOf(ref, role)).forEach([&](const RecordSnapshot&) { found++; });
     return found == count;
   });
 }

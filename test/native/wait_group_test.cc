@@ -1,28 +1,28 @@
-#include "../../native/core/wait_group.h"
+#include "../../native/core/primitives/wait_group.h"
 
 #include "support.h"
 
 namespace shmsync::test {
 namespace {
 
-Status awaitGroup(Thread& thread, Ref ref, Nanos timeout = kForever) {
-  return await<GroupWait>(thread, timeout, ref, WaitGroup(thread, ref).drawTicket());
+Status awaitGroup(Member& member, Ref ref, Nanos timeout = kForever) {
+  return await<GroupWait>(member, timeout, ref, WaitGroup(member, ref).drawTicket());
 }
 
-Lease tasksOf(Thread& thread, Ref ref) {
-  return {thread, Lease::open(thread, keyOf(ref, Lane::kTask))};
+Lease tasksOf(Member& member, Ref ref) {
+  return {member, Lease::open(member, listIdOf(ref, Role::kTask))};
 }
 
 }  // namespace
 
 TEST_CASE("WaitGroup: each round's waiter sees the work of every member") {
-  Home home;
-  const Ref ref = home.make(Kind::kWaitGroup);
-  const auto self = home.join();
+  Fixture fixture;
+  const Ref ref = fixture.make(Kind::kWaitGroup);
+  const auto self = fixture.join();
   int work[kThreads] = {};
   for (int round = 1; round <= 10; round++) {
     WaitGroup(*self, ref).add(kThreads);
-    const auto doWork = [&](Thread& member) {
+    const auto doWork = [&](Member& member) {
       WaitGroup group(member, ref);
       const Lease tasks = tasksOf(member, ref);
       group.startTask(tasks);
@@ -30,7 +30,7 @@ TEST_CASE("WaitGroup: each round's waiter sees the work of every member") {
       increment(work[numberOf(member) - 1]);
       group.finishTask(tasks);
     };
-    Crowd members(home);
+    Crowd members(fixture);
     members.start(doWork, kThreads);
     CHECK(awaitGroup(*self, ref) == Status::kDone);
     for (int done : work) CHECK(done == round);
@@ -38,9 +38,9 @@ TEST_CASE("WaitGroup: each round's waiter sees the work of every member") {
 }
 
 TEST_CASE("WaitGroup: the count stays in its range") {
-  Home home;
-  const auto self = home.join();
-  WaitGroup group(*self, home.make(Kind::kWaitGroup));
+  Fixture fixture;
+  const auto self = fixture.join();
+  WaitGroup group(*self, fixture.make(Kind::kWaitGroup));
   CHECK_FALSE(group.add(-1));
   CHECK(group.add(WaitGroup::kMaxCount));
   CHECK_FALSE(group.add(1));
@@ -48,9 +48,9 @@ TEST_CASE("WaitGroup: the count stays in its range") {
 }
 
 TEST_CASE("WaitGroup: a new round does not hold back a waiter of the last") {
-  Home home;
-  const Ref ref = home.make(Kind::kWaitGroup);
-  const auto self = home.join(), waiter = home.join();
+  Fixture fixture;
+  const Ref ref = fixture.make(Kind::kWaitGroup);
+  const auto self = fixture.join(), waiter = fixture.join();
   WaitGroup group(*self, ref);
   group.add(1);
   GroupWait wait(callerOf(*waiter, kForever), ref, WaitGroup(*waiter, ref).drawTicket());
@@ -63,20 +63,20 @@ TEST_CASE("WaitGroup: a new round does not hold back a waiter of the last") {
 }
 
 TEST_CASE("WaitGroup: a thread that leaves during a task fails every wait until a reset") {
-  Home home;
-  const Ref ref = home.make(Kind::kWaitGroup);
-  const auto self = home.join();
+  Fixture fixture;
+  const Ref ref = fixture.make(Kind::kWaitGroup);
+  const auto self = fixture.join();
   WaitGroup group(*self, ref);
-  Crowd member(home);
-  member.start([&](Thread& thread) {
-    WaitGroup(thread, ref).startTask(tasksOf(thread, ref));
-    untilWaiting(thread, ref, Lane::kGroup);
+  Crowd member(fixture);
+  member.start([&](Member& member) {
+    WaitGroup(member, ref).startTask(tasksOf(member, ref));
+    untilWaiting(member, ref, Role::kGroup);
   });
   until([&] { return group.count() == 1; });
   CHECK(awaitGroup(*self, ref) == Status::kAbandoned);
   member.finish();
   CHECK(awaitGroup(*self, ref) == Status::kAbandoned);
-  CHECK(numberOf(home.space().cell<WaitGroupCell>(ref).deadMember.load()) == 1);
+  CHECK(numberOf(fixture.space().cell<WaitGroupCell>(ref).deadMember.load()) == 1);
   group.reset();
   CHECK(awaitGroup(*self, ref) == Status::kDone);
 }

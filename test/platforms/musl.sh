@@ -17,7 +17,7 @@ fi
 out=$(mktemp -d)
 trap 'rm -rf "$out"' EXIT
 cp -r /usr/include/doctest "$out" # the rest of that folder is glibc's
-printf '#include "%s"\n' native/core/*.cc native/os/{linux,posix,posix_file}.cc >"$out/core.cc"
+printf '#include "%s"\n' native/core/*/*.cc native/os/{linux,posix,posix_file}.cc >"$out/core.cc"
 printf '#include "%s"\n' test/native/main.cc test/native/*_test.cc >"$out/tests.cc"
 
 compile=(zig c++ -target "$arch-linux-musl" -std=c++20 -iquote . -isystem "$out")

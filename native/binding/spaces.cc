@@ -1,0 +1,102 @@
+// Joining and leaving spaces, and finding memory in them.
+#include "../core/space/directory.h"
+#include "define.h"
+#include "shared_buffer.h"
+
+namespace shmsync::binding {
+namespace {
+
+RegionOptions readOptions(Environment& environment, Napi::Object from) {
+  RegionOptions options;
+  options.path = environment.openingPath = from.Get("path").ToString();
+  options.mustOwn = from.Get("mustOwn").ToBoolean();
+  options.create = from.Get("create").ToBoolean();
+  options.resetIfUnused = from.Get("resetIfUnused").ToBoolean();
+  options.temporary = from.Get("temporary").ToBoolean();
+  options.mode = from.Get("mode").ToNumber();
+  return options;
+}
+
+Napi::Value describe(Napi::Env env, const NamedObject& object) {
+  Napi::Array parameters = Napi::Array::New(env, 2);
+  for (uint32_t i = 0; i < 2; i++) parameters.Set(i, object.shape.parameters[i]);
+  Napi::Object result = Napi::Object::New(env);
+  result.Set("name", object.name);
+  result.Set("kind", static_cast<uint32_t>(object.shape.kind));
+  result.Set("size", object.shape.size);
+  result.Set("parameters", parameters);
+  result.Set("ref", object.ref);
+  return result;
+}
+
+void* addressOf(Napi::Env env, Napi::Value view) {
+  void* address = nullptr;
+  napi_get_typedarray_info(env, view, nullptr, nullptr, &address, nullptr, nullptr);
+  return address;
+}
+
+}  // namespace
+
+void defineSpaces(Exports& exports) {
+  exports.define("joinProcess",
+                 [](Environment& e) { return e.join(processSpace(), nullptr, "", false); });
+  exports.define("joinRegion", [](Environment& e, Napi::Object options) {
+    const auto region = std::make_shared<Region>(readOptions(e, options));
+    const bool observe = options.Get("observe").ToBoolean();
+    const uint32_t index = e.join(region, region.get(), e.openingPath, observe);
+    e.openingPath.clear();
+    return index;
+  });
+  exports.define("leave", [](Environment& e, uint32_t membership) { e.leave(membership); });
+  exports.define("removeRegion", [](Environment& e, Napi::Object options) {
+    const bool existed = removeRegionFile(readOptions(e, options));
+    e.openingPath.clear();
+    return existed;
+  });
+  exports.define("fileId", [](Environment&, std::string path) { return os::File::identify(path); });
+  exports.define("regionDirectory", [](Environment&) { return os::namedRegionDirectory(); });
+  exports.define("userId", [](Environment&) { return os::userId(); });
+  exports.define("threadIdIn", [](Environment&, Member& member) { return member.id(); });
+  exports.define("nonceOf", [](Environment&, Member& member) {
+    return std::to_string(member.space().header().nonce.load());
+  });
+  exports.define("lockDescriptor", [](Environment&, Membership& membership) {
+    return membership.region->lockDescriptor();
+  });
+
+  exports.define("findObject", [](Environment& e, Member& member, std::string name) {
+    const std::optional<NamedObject> object = findObject(member.space(), name);
+    return object ? describe(e.env(), *object) : e.env().Undefined();
+  });
+  exports.define("findOrMakeObject", [](Environment& e, Member& member, std::string name, Kind kind,
+                                        uint64_t size, uint64_t first, uint64_t second) {
+    return describe(e.env(), findOrMakeObject(member.space(), name, {kind, size, {first, second}}));
+  });
+  exports.define("listObjects", [](Environment& e, Member& member) {
+    Napi::Array list = Napi::Array::New(e.env());
+    uint32_t count = 0;
+    for (const NamedObject& object : listObjects(member.space()))
+      list.Set(count++, describe(e.env(), object));
+    return list;
+  });
+
+  exports.define("share", [](Environment& e, Member& member, uint64_t offset, uint64_t size) {
+    return wrapSharedMemory(e.env(), member.space().share(offset, size), size);
+  });
+  exports.define("addressOf", [](Environment& e, Napi::Value view) {
+    return reinterpret_cast<Ref>(addressOf(e.env(), view));
+  });
+  exports.define("isInRegion", [](Environment& e, Napi::Value view) {
+    return Region::isMapped(addressOf(e.env(), view));
+  });
+  exports.define("useScratch", [](Environment& e, Napi::Value view) {
+    e.scratch = static_cast<uint64_t*>(addressOf(e.env(), view));
+  });
+  exports.define("randomDigits", [](Environment&) { return std::to_string(os::randomBits()); });
+  exports.define("uniqueNumber", [](Environment&) {
+    static std::atomic<uint64_t> last;
+    return ++last;
+  });
+}
+
+}  // namespace shmsync::binding

@@ -1,0 +1,224 @@
+#include "keyed_mutex.h"
+
+#include <bit>
+#include <climits>
+#include <cstring>
+
+namespace shmsync {
+namespace {
+
+// A key goes to the first level whose bucket has room. So keys that come and go reuse the few
+// claims of the small first level, and many held at once spread over the large last one.
+constexpr size_t kLevels = std::size(kClaimLevels);
+constexpr unsigned kClaimsPerBucket[kLevels] = {4, 1, UINT_MAX};
+
+Shared<uint64_t>* wordsAt(Space& space, Link link, size_t count) {
+  Claim& claim = space.block<Claim>(link, sizeof(Claim) + count * 8);
+  return reinterpret_cast<Shared<uint64_t>*>(&claim + 1);
+}
+
+bool spells(Space& space, const Claim& claim, Link link, const KeyText& key) {
+  if (claim.table.peek() != key.table || claim.length.peek() != key.length ||
+      claim.capacity.peek() < key.wordCount()) {
+    return false;
+  }
+  const Shared<uint64_t>* words = wordsAt(space, link, key.wordCount());
+  for (size_t i = 0; i < key.wordCount(); i++) {
+    if (words[i].peek() != key.words[i]) return false;
+  }
+  return true;
+}
+
+uint64_t abandoned(uint64_t state) {
+  return (state & ~(node::kOwner | Claim::kGuarded)) | Claim::kAbandoned;
+}
+
+void abandon(Space& space, const ClaimSnapshot& entry) {
+  if (!(entry.state & Claim::kHeld)) {
+    entry.change(node::freed(entry.state));
+    return;
+  }
+  const Identity identity = space.identify(entry.owner());
+  const Identity recorded = entry.claim->deadOwner.load();
+  if (entry.claim->state.load() == entry.state && entry.claim->deadOwner.cas(recorded, identity)) {
+    entry.change(abandoned(entry.state));
+  }
+}
+
+KeyText movedTo(KeyText key, const uint64_t* words) {
+  key.words = words;
+  return key;
+}
+
+}  // namespace
+
+KeyText::KeyText(Space& space, uint64_t tableId, const uint64_t* text, size_t codeUnits)
+    : table(tableId), words(text), length(codeUnits) {
+  // Seeded, so that whoever chooses the keys cannot pile them into one bucket.
+  hash = mix(space.header().nonce.load() ^ table) ^ length;
+  for (size_t i = 0; i < wordCount(); i++) hash = mix(hash ^ words[i]);
+  hash = refOf(hash);
+}
+
+Chain<Claim> KeyedMutex::chainAt(size_t level) const {
+  uint64_t bucket = (key_.hash >> level * 16) & (kClaimLevels[level] - 1);
+  while (level > 0) bucket += kClaimLevels[--level];
+  return {member_.space(), member_.space().header().claims[bucket]};
+}
+
+template <class Filter>
+std::optional<ClaimSnapshot> KeyedMutex::find(Filter filter) const {
+  ClaimSnapshot entry{};
+  const auto matches = [&](Claim& claim, Link link) {
+    while (claim.hash.load() == key_.hash) {
+      entry = {&claim, link, claim.state.load()};
+      if (!(entry.state & node::kPublished) || !filter(entry)) return false;
+      const bool isSameKey = spells(member_.space(), claim, link, key_);
+      if (claim.state.load() == entry.state) return isSameKey;
+    }
+    return false;
+  };
+  for (size_t level = 0; level < kLevels; level++) {
+    if (chainAt(level).find(matches)) return entry;
+  }
+  return std::nullopt;
+}
+
+std::optional<ClaimSnapshot> KeyedMutex::holder() const {
+  return find([](const ClaimSnapshot& entry) { return (entry.state & Claim::kHeld) != 0; });
+}
+
+ClaimSnapshot KeyedMutex::takeClaim(bool mayDispose) {
+  ClaimSnapshot taken{};
+  for (size_t level = 0;; level++) {
+    unsigned fitting = 0;
+    const bool reused = chainAt(level).find([&](Claim& claim, Link link) {
+      if (claim.capacity.load() < key_.wordCount()) return false;
+      fitting++;
+      const uint64_t state = claim.state.load();
+      const bool isLitter = mayDispose && node::owner(state) == 0 && (state & Claim::kDisposable);
+      taken = {&claim, link, node::taken(state, member_.id())};
+      return (node::isFree(state) || isLitter) && claim.state.cas(state, taken.state);
+    });
+    if (reused) return taken;
+    if (fitting >= kClaimsPerBucket[level]) continue;
+
+    // Sizes are powers of two, so that a bucket cannot collect a claim of every length.
+    const uint64_t size =
+        std::bit_ceil(blocksFor(sizeof(Claim) + key_.wordCount() * 8)) * kBlockSize;
+    const Link link = member_.space().allocate(size);
+    taken = {&member_.space().block<Claim>(link), link, node::taken(0, member_.id())};
+    taken.claim->state.stage(taken.state);
+    taken.claim->capacity.stage(static_cast<uint16_t>((size - sizeof(Claim)) / 8));
+    chainAt(level).push(link);
+    return taken;
+  }
+}
+
+Link KeyedMutex::claim(uint64_t flags) {
+  ClaimSnapshot mine = takeClaim(flags & Claim::kDisposable);
+  Shared<uint64_t>* words = wordsAt(member_.space(), mine.link, key_.wordCount());
+  for (size_t i = 0; i < key_.wordCount(); i++) words[i].stage(key_.words[i]);
+  mine.claim->length.stage(static_cast<uint16_t>(key_.length));
+  mine.claim->table.stage(key_.table);
+  mine.claim->hash.store(key_.hash);  // not staged: it is the first thing that a rival reads
+  mine.claim->state.store(mine.state |= node::kPublished | flags);
+
+  if (!find([&](const ClaimSnapshot& entry) { return entry.link != mine.link; })) {
+    mine.claim->state.store(mine.state | Claim::kHeld);
+    return mine.link;
+  }
+  mine.claim->state.store(node::freed(mine.state));
+  dispatch();  // a waiter may have seen the claim, and gone to sleep
+  return 0;
+}
+
+[[gnu::flatten]] Link KeyedMutex::tryFastLock(uint64_t flags) {
+  return waiters_.front() ? 0 : claim(flags);
+}
+
+Release KeyedMutex::unlock(bool guarded) {
+  const std::optional<ClaimSnapshot> mine = holder();
+  return mine ? unlock(member_, mine->link, guarded) : Release::kNotHeld;
+}
+
+Release KeyedMutex::unlock(Member& member, Link link, bool guarded) {
+  Claim& claim = member.space().block<Claim>(link);
+  const uint64_t state = claim.state.load();
+  if (node::owner(state) != member.id()) return Release::kNotHeld;
+  if (guarded != ((state & Claim::kGuarded) != 0)) return Release::kHeldOtherwise;
+  const WaitList waiters(member, listIdOf(claim.hash.load(), Role::kKey));
+  claim.state.store(state & Claim::kAbandoned ? abandoned(state) : node::freed(state));
+  waiters.offerFront([](const RecordSnapshot&) { return true; });
+  return Release::kReleased;
+}
+
+void KeyedMutex::markRecovered() {
+  const std::optional<ClaimSnapshot> mine = holder();
+  if (mine && mine->owner() == member_.id()) mine->claim->state.clear(Claim::kAbandoned);
+}
+
+void KeyedMutex::dispatch() {
+  waiters_.offerFront([&](const RecordSnapshot&) {
+    return !find([](const ClaimSnapshot& entry) { return entry.owner() != 0; });
+  });
+}
+
+void KeyedMutex::repair() {
+  Space& space = member_.space();
+  const auto isDead = [&](const ClaimSnapshot& entry) {
+    return entry.owner() != 0 && !space.isAlive(entry.owner());
+  };
+  while (const std::optional<ClaimSnapshot> dead = find(isDead)) abandon(space, *dead);
+}
+
+void KeyedMutex::sweep(Member& by, uint32_t slot) {
+  Space& space = by.space();
+  forEachNode<Claim>(space, space.header().claims, [&](Claim& claim, Link link) {
+    for (uint64_t state; slotIndex(node::owner(state = claim.state.load())) == slot;) {
+      abandon(space, {&claim, link, state});
+    }
+  });
+}
+
+std::optional<std::u16string> KeyedMutex::textOf(Space& space, const ClaimSnapshot& entry) {
+  const size_t length = entry.claim->length.peek();
+  if (length > KeyText::kMaxLength) return std::nullopt;
+  std::vector<uint64_t> copy(wordsFor(length * 2) + 1);
+  const Shared<uint64_t>* words = wordsAt(space, entry.link, copy.size() - 1);
+  for (size_t i = 0; i + 1 < copy.size(); i++) copy[i] = words[i].peek();
+  if (!node::isSameUse(entry.claim->state.load(), entry.state)) return std::nullopt;
+  std::u16string text(length, 0);
+  std::memcpy(text.data(), copy.data(), length * 2);
+  return text;
+}
+
+KeyWait::KeyWait(const Caller& caller, const KeyText& key, uint64_t flags)
+    : Wait(caller, listIdOf(key.hash, Role::kKey)),
+      words_(key.words, key.words + key.wordCount()),
+      mutex_(caller.member, movedTo(key, words_.data())),
+      flags_(flags) {}
+
+Status KeyWait::attempt() {
+  if (countStarvingAhead() > 0) return Status::kPending;
+  for (;;) {
+    const std::optional<ClaimSnapshot> rival =
+        mutex_.find([](const ClaimSnapshot&) { return true; });
+    if (!rival) {
+      if (mutex_.claim(flags_)) return Status::kDone;
+    } else if (rival->owner() != 0) {
+      return Status::kPending;
+    } else if (rival->change(node::taken(rival->state, member().id()) | node::kPublished |
+                             Claim::kHeld | Claim::kAbandoned | (flags_ & Claim::kGuarded) |
+                             (flags_ & rival->state & Claim::kDisposable))) {
+      return Status::kAbandoned;
+    }
+  }
+}
+
+MemberId KeyWait::holder() {
+  const std::optional<ClaimSnapshot> entry = mutex_.holder();
+  return entry ? entry->owner() : 0;
+}
+
+}  // namespace shmsync

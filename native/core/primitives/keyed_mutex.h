@@ -1,0 +1,107 @@
+// A lock for every string, with no memory kept for those that nobody holds.
+//
+// To take a key, a thread publishes a claim that spells it out and then looks for a rival claim.
+// Of two racers at least one sees the other and backs off. Keys share no lock on the way, so not
+// even a stopped thread can hold up another key.
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "mutex.h"
+
+namespace shmsync {
+
+// The key follows it, as UTF-16, so that no two JavaScript strings are confused.
+struct Claim {
+  static constexpr uint64_t kHeld = 1ull << 25;  // it met no rival
+  static constexpr uint64_t kGuarded = 1ull << 26;
+  static constexpr uint64_t kAbandoned = 1ull << 27;   // with no owner, until somebody recovers
+  static constexpr uint64_t kDisposable = 1ull << 28;  // its holder said there is nothing to repair
+  static constexpr uint64_t flags(bool guarded, bool disposable) {
+    return (guarded ? kGuarded : 0) | (disposable ? kDisposable : 0);
+  }
+
+  Shared<uint64_t> state;
+  Shared<Link> next;
+  Shared<uint16_t> capacity;  // in words
+  Shared<uint16_t> length;    // in code units
+  Shared<uint64_t> table;
+  Shared<uint64_t> hash;
+  Shared<Identity> deadOwner;
+};
+static_assert(sizeof(Claim) == 40);
+
+// A key of one KeyedMutex, padded with zeros to whole words. It does not own the words.
+struct KeyText {
+  static constexpr size_t kMaxLength = 1024;
+
+  KeyText(Space& space, uint64_t tableId, const uint64_t* text, size_t codeUnits);
+  size_t wordCount() const { return wordsFor(length * 2); }
+
+  uint64_t table;  // the KeyedMutex's number in its space
+  const uint64_t* words;
+  size_t length;
+  uint64_t hash;
+};
+
+// A claim as it was at one instant.
+struct ClaimSnapshot {
+  Claim* claim;
+  Link link;
+  uint64_t state;
+  MemberId owner() const { return node::owner(state); }
+  bool change(uint64_t next) const { return claim->state.cas(state, next); }
+};
+
+class KeyedMutex {
+ public:
+  KeyedMutex(Member& member, const KeyText& key)
+      : member_(member), key_(key), waiters_(member, listIdOf(key.hash, Role::kKey)) {}
+
+  // Takes a key that nobody holds or awaits, and returns its claim or else 0.
+  Link tryFastLock(uint64_t flags);
+  Release unlock(bool guarded);
+  // The same for a caller that knows the claim, and so need not look for it.
+  static Release unlock(Member& member, Link claim, bool guarded);
+  void markRecovered();
+  // The claim that holds the key, or that it was abandoned with.
+  std::optional<ClaimSnapshot> holder() const;
+
+  static void sweep(Member& by, uint32_t slot);
+  // Nothing if the claim has changed hands since `entry` was read.
+  static std::optional<std::u16string> textOf(Space& space, const ClaimSnapshot& entry);
+
+ private:
+  friend class KeyWait;
+  Chain<Claim> chainAt(size_t level) const;
+  template <class Filter>
+  std::optional<ClaimSnapshot> find(Filter filter) const;
+  ClaimSnapshot takeClaim(bool mayDispose);
+  Link claim(uint64_t flags);
+  void dispatch();
+  void repair();
+
+  Member& member_;
+  const KeyText key_;
+  const WaitList waiters_;
+};
+
+// Ends with the key held: as kAbandoned if the caller must recover or unlock, else as kDone.
+class KeyWait final : public Wait {
+ public:
+  KeyWait(const Caller& caller, const KeyText& key, uint64_t flags);
+
+ private:
+  Status attempt() override;
+  Nanos clashGap() override { return isAsync() ? 0 : kExclusiveClashGap; }
+  void dispatch() override { mutex_.dispatch(); }
+  void repair() override { mutex_.repair(); }
+  MemberId holder() override;
+
+  const std::vector<uint64_t> words_;
+  KeyedMutex mutex_;
+  const uint64_t flags_;
+};
+
+}  // namespace shmsync

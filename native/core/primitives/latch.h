@@ -1,0 +1,26 @@
+// An internal lock around a copy. It guards nothing that a death could leave half done, so it is
+// simply taken from a dead holder. Those who find it taken wait as they would for the primitive.
+#pragma once
+
+#include "../space/member.h"
+
+namespace shmsync {
+
+class Latch {
+ public:
+  MemberId holder() const { return holder_.load(); }
+  bool isFree() const { return holder() == 0; }
+  bool tryTake(Member& member) { return isFree() && holder_.cas(0, member.id()); }
+  void release() { holder_.store(0); }
+
+  void releaseFrom(MemberId dead) { holder_.cas(dead, 0); }
+  void repair(Space& space) {
+    const MemberId holder = holder_.load();
+    if (holder != 0 && !space.isAlive(holder)) releaseFrom(holder);
+  }
+
+ private:
+  Shared<MemberId> holder_;
+};
+
+}  // namespace shmsync

@@ -1,0 +1,140 @@
+// Go's mutex, with its owner in the word and its queue in records.
+//
+// In normal mode an unlock wakes the longest waiter, which then competes with newcomers. They
+// usually win, being on a CPU already, and that is what makes the lock fast. Once a waiter has
+// waited for 1 ms the mutex is starving: only the longest waiter may take it, and newcomers neither
+// spin nor barge. It goes back to normal when a taker is the last waiter, or has waited less.
+//
+// Threads wake far more slowly than goroutines, so with enough contenders a round of hand-offs
+// alone takes over 1 ms, and that rule would keep the mutex starving for good, at a hundredth of
+// its speed. So the millisecond counts from when the queue last moved in normal mode, or from the
+// end of the last such round, if that is later than the waiter's arrival.
+#pragma once
+
+#include "../wait/wait.h"
+
+namespace shmsync {
+
+struct MutexCell : CellHead {
+  Shared<Identity> deadOwner;  // meaningful while kAbandoned is set
+  Shared<uint32_t> deaths;     // how often it has been abandoned, for Cond
+  uint32_t unused;
+  Shared<Nanos> countFrom;  // the last change of mode or move of the queue; only for fairness
+};
+static_assert(sizeof(MutexCell) == 32);
+
+enum class Release : int32_t { kReleased, kNotHeld, kHeldOtherwise };
+
+class Mutex {
+ public:
+  // Only kLocked excludes anyone. The rest may be wrong for a while, at the cost of a needless
+  // wake-up, or of a wait until the next patrol.
+  //
+  // Set with the owner's id, and cleared by the owner. If it dies: abandonIfHeldBy().
+  static constexpr uint32_t kLocked = 1 << 0;
+  // Somebody is about to try, so an unlock need wake nobody. Set by dispatch() or a spinner, and
+  // cleared by the one that tries. If either dies: any waiter that goes to sleep, or dispatch().
+  static constexpr uint32_t kWoken = 1 << 1;
+  // Set by or for an overdue waiter. Cleared by a taker that is not, or by dispatch() when no
+  // waiter is left, which covers deaths.
+  static constexpr uint32_t kStarving = 1 << 2;
+  // Set by a waiter before it sleeps. Cleared by dispatch() when no waiter is left.
+  static constexpr uint32_t kWaiters = 1 << 3;
+  // Set in place of a dead owner. Cleared by an owner that has recovered, so it outlasts one that
+  // fails or dies.
+  static constexpr uint32_t kAbandoned = 1 << 4;
+  // The hold belongs to a guard or a callback, not to a bare lock(). Goes with kLocked.
+  static constexpr uint32_t kGuarded = 1 << 5;
+  // Readers of an RWMutex may hold leases or be waiting. Set by them; cleared by the next writer.
+  static constexpr uint32_t kReaders = 1 << 6;
+  static constexpr unsigned kOwnerShift = 32 - kMemberIdBits;
+
+  static constexpr MemberId ownerOf(uint32_t state) { return state >> kOwnerShift; }
+
+  Mutex(Member& member, Ref ref)
+      : member_(member),
+        cell_(member.space().cell<MutexCell>(ref)),
+        waiters_(member, listIdOf(ref, Role::kLock)) {}
+  virtual ~Mutex() = default;
+
+  Release unlock(bool guarded);
+  void markRecovered();
+
+  virtual void dispatch();
+  virtual void repair();
+  void abandonIfHeldBy(MemberId dead);
+  // Shows now, for inspection, the change of mode that the next unlock would make.
+  void noteOverdueWaiter();
+
+  MutexCell& cell() const { return cell_; }
+  Member& member() const { return member_; }
+
+ protected:
+  friend class LockWait;
+
+  // The steps by which readers hold a writer back, for when kReaders is set.
+  virtual bool readersBlock(const Arrival& /*writer*/, MemberId /*overtaken*/) { return false; }
+  virtual bool excludeReaders() { return true; }
+  virtual void admitReaders() {}
+
+  static uint32_t holdBy(MemberId id, bool guarded) {
+    return kLocked | (guarded ? kGuarded : 0) | id << kOwnerShift;
+  }
+  // Moves the word from `state`, unlocked, to `next` with the hold, unless a reader is inside.
+  bool take(uint32_t state, uint32_t next, uint32_t hold);
+  void release(uint32_t extraFlags);
+
+  Member& member_;
+  MutexCell& cell_;
+  const WaitList waiters_;
+
+ private:
+  bool clearQueueFlags(uint32_t state);
+  // kStarving if a waiter of that place is now overdue, else 0.
+  uint32_t modeFor(const Arrival& waiter, uint32_t state);
+};
+
+// Ends with the lock held: as kAbandoned if the caller must recover or unlock, else as kDone.
+class LockWait : public Wait {
+ public:
+  LockWait(const Caller& caller, Ref ref, bool guarded)
+      : Wait(caller, listIdOf(ref, Role::kLock)),
+        hold_(Mutex::holdBy(caller.member.id(), guarded)),
+        overtaken_(caller.mode == Mode::kAsync ? 0 : caller.member.id()) {}
+
+ private:
+  virtual Mutex& mutex() = 0;
+  Status attempt() override;
+  void dispatch() override { mutex().dispatch(); }
+  void repair() override {
+    mutex().repair();
+    if (isPublished()) mutex().noteOverdueWaiter();
+  }
+  MemberId holder() override { return Mutex::ownerOf(mutex().cell_.word.load()); }
+  bool spinsBeforeSleep() override;
+  Nanos clashGap() override { return !isAsync() && spinsBeforeSleep() ? kSharedClashGap : 0; }
+
+  bool mayTake(uint32_t state);
+  bool take(uint32_t state);
+  bool maySpin(uint32_t state) const;
+  void spin(uint32_t state);
+  bool prepareToSleep(uint32_t state);
+
+  const uint32_t hold_;
+  const MemberId overtaken_;
+  bool ownsWokenFlag_ = false;
+};
+
+// A LockWait with a Mutex or an RWMutex of its own.
+template <class Lock>
+class LockWaitFor final : public LockWait {
+ public:
+  LockWaitFor(const Caller& caller, Ref ref, bool guarded)
+      : LockWait(caller, ref, guarded), lock_(caller.member, ref) {}
+
+ private:
+  Mutex& mutex() override { return lock_; }
+  Lock lock_;
+};
+
+}  // namespace shmsync

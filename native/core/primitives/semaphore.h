@@ -1,0 +1,56 @@
+// A weighted semaphore that serves its waiters in order.
+//
+// There is no count of free permits for a death to spoil: they are whatever no lease covers. A
+// taker adds up the leases, raises its own, and commits by advancing `grants`, which fails if
+// another taker has committed since it began. Released permits stay in their lease until somebody
+// needs them.
+#pragma once
+
+#include "../wait/lease.h"
+#include "../wait/wait.h"
+
+namespace shmsync {
+
+struct SemaphoreCell : CellHead {
+  Shared<uint64_t> grants;
+};
+
+class Semaphore {
+ public:
+  Semaphore(Member& member, Ref ref, uint32_t permits)
+      : cell_(member.space().cell<SemaphoreCell>(ref)),
+        permits_(permits),
+        waiters_(member, listIdOf(ref, Role::kAcquire)),
+        leases_(member, listIdOf(ref, Role::kPermits)) {}
+
+  void release(Lease lease, uint32_t count);
+  void dispatch();
+
+ private:
+  friend class AcquireWait;
+  bool take(Lease lease, uint32_t count);
+
+  SemaphoreCell& cell_;
+  const uint32_t permits_;
+  const WaitList waiters_;
+  const Leases leases_;
+};
+
+class AcquireWait final : public Wait {
+ public:
+  AcquireWait(const Caller& caller, Ref ref, uint32_t permits, Link lease, uint32_t count)
+      : Wait(caller, listIdOf(ref, Role::kAcquire), count),
+        semaphore_(caller.member, ref, permits),
+        lease_(caller.member, lease) {}
+
+ private:
+  Status attempt() override;
+  Nanos clashGap() override { return lease_.count() > 0 ? 0 : kExclusiveClashGap; }
+  void dispatch() override { semaphore_.dispatch(); }
+  void repair() override { semaphore_.leases_.reapDeadHolders(); }
+
+  Semaphore semaphore_;
+  Lease lease_;
+};
+
+}  // namespace shmsync

@@ -1,0 +1,90 @@
+#include "verify.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "../primitives/channel.h"
+#include "../primitives/keyed_mutex.h"
+
+namespace shmsync {
+namespace {
+
+void require(bool isSound) {
+  if (!isSound) throw Error(fault::kDamaged, "it is corrupt: its parts do not fit together");
+}
+
+class Survey {
+ public:
+  explicit Survey(Space& space) : space_(space) {}
+
+  // `top` moves before a node is linked in, so it is read after the link.
+  void add(Link link, uint64_t size, Kind kind = {}) {
+    space_.bytes(link * kBlockSize, size);
+    const uint64_t end = heapEnd(space_.header().top.load());
+    require(link + blocksFor(size) <= end && parts_.size() < end - kFirstBlock);
+    parts_.push_back({link, static_cast<Link>(link + blocksFor(size)), kind});
+  }
+
+  // A sweep uses a cell by its kind, whatever size its entry gives.
+  void addObject(const NameEntry& entry, Link link) {
+    const uint64_t least = entry.kind == Kind::kChannel ? sizeof(ChannelCell) : 1;
+    add(link, sizeof(NameEntry) + entry.nameLength);
+    add(entry.cell, std::max(entry.cellSize, least), entry.kind);
+  }
+
+  void checkOverlaps() {
+    std::sort(parts_.begin(), parts_.end());
+    for (size_t i = 1; i < parts_.size(); i++) require(parts_[i - 1].end <= parts_[i].start);
+  }
+
+  // After checkOverlaps().
+  void checkNames(ListId listId, Kind kind) const {
+    const Part wanted{static_cast<Link>(refOf(listId) / kBlockSize), 0, kind};
+    const auto found = std::lower_bound(parts_.begin(), parts_.end(), wanted);
+    require(found != parts_.end() && found->start * kBlockSize == refOf(listId) &&
+            found->kind == kind);
+  }
+
+ private:
+  struct Part {
+    Link start, end;
+    Kind kind;
+    bool operator<(const Part& other) const { return start < other.start; }
+  };
+
+  Space& space_;
+  std::vector<Part> parts_;
+};
+
+}  // namespace
+
+void verify(Space& space) {
+  Header& header = space.header();
+  Survey survey(space);
+
+  // Records first: the objects that they name were there before them.
+  std::vector<ListId> listIds;
+  forEachNode<Record>(space, header.records, [&](Record& record, Link link) {
+    survey.add(link, sizeof(Record));
+    if (const std::optional<RecordSnapshot> entry = RecordSnapshot::read(record, link))
+      listIds.push_back(entry->listId);
+  });
+  forEachNode<Claim>(space, header.claims, [&](Claim& claim, Link link) {
+    survey.add(link, sizeof(Claim) + claim.capacity.load() * 8);
+  });
+  Link announced = static_cast<Link>(header.top.load() >> 32);
+  forEachNode<NameEntry>(space, header.names, [&](NameEntry& entry, Link link) {
+    survey.addObject(entry, link);
+    if (link == announced) announced = 0;
+  });
+  if (announced != 0) survey.addObject(space.block<NameEntry>(announced), announced);
+  survey.checkOverlaps();
+
+  // Burying a record of these lanes uses its cell.
+  for (const ListId listId : listIds) {
+    if (roleOf(listId) == Role::kTask) survey.checkNames(listId, Kind::kWaitGroup);
+    if (roleOf(listId) == Role::kCond) survey.checkNames(listId, Kind::kCond);
+  }
+}
+
+}  // namespace shmsync

@@ -1,0 +1,156 @@
+// The shared structures that all primitives stand on. For a region they are the file format, which
+// docs/internals/region-format.md describes. All zeros is a valid, empty state of everything here.
+#pragma once
+
+#include "../../base/shared.h"
+#include "../../os/os.h"
+
+namespace shmsync {
+
+// Memory is handed out in blocks, and a Link is a block's number. Zero is no block.
+using Link = uint32_t;
+constexpr uint64_t kBlockSize = 64;
+
+// Where a primitive's cell lies: an offset in a region, an address in process memory.
+using Ref = uint64_t;
+
+// A slot's index, under a count of the threads that the slot has had. Zero is nobody.
+using MemberId = uint32_t;
+constexpr unsigned kSlotBits = 11;
+constexpr unsigned kMemberIdBits = 24;
+constexpr uint32_t kSlots = 1u << kSlotBits;
+constexpr MemberId kMemberIdMask = (1u << kMemberIdBits) - 1;
+constexpr uint32_t slotIndex(MemberId id) { return id % kSlots; }
+
+// How people know a thread: its pid, above its Node threadId. Never used to decide who is alive.
+using Identity = uint64_t;
+
+// A thread's seat in a space.
+struct alignas(kBlockSize) Slot {
+  static constexpr uint32_t kPresent = 1u << 24;  // it has not left, but it may have been killed
+
+  enum Sleeper : uint32_t { kBlocking, kAsync };
+
+  Shared<uint32_t> member;  // a MemberId, and kPresent
+  Shared<Link> blockedOn;   // the record of the blocking wait that it is in
+  Shared<Identity> identity;
+  Shared<uint64_t> wokenBits;   // bit n: an async record whose link is n modulo 64 has been woken
+  Shared<uint32_t> futexes[2];  // the semaphores that the thread and its notifier sleep on
+};
+
+// What a record says about the primitive that it names.
+enum class Role : uint8_t {
+  kLock,      // waits for a mutex, or to write
+  kRead,      // waits to read
+  kReadHold,  // a lease on reading
+  kAcquire,   // waits for permits
+  kPermits,   // a lease on permits
+  kGroup,     // waits for a WaitGroup
+  kTask,      // a lease that counts the thread's go() calls
+  kCond,
+  kKey,  // waits for a key; names the key's hash, not a cell
+  kSend,
+  kReceive,
+  kStore,
+};
+using ListId = uint64_t;
+constexpr ListId listIdOf(Ref ref, Role role) { return ref << 4 | static_cast<ListId>(role); }
+constexpr Ref refOf(ListId listId) { return listId >> 4; }
+constexpr Role roleOf(ListId listId) { return static_cast<Role>(listId & 15); }
+
+// The state of a node that threads take and give back: a Record or a Claim. The serial changes with
+// each use, so that a compare-and-swap meant for one use fails on the next.
+namespace node {
+constexpr uint64_t kOwner = kMemberIdMask;
+constexpr uint64_t kPublished = 1ull << 24;  // its fields are filled in
+constexpr uint64_t kSerialOne = 1ull << 44;
+constexpr uint64_t kSerial = ~(kSerialOne - 1);
+
+constexpr MemberId owner(uint64_t state) { return static_cast<MemberId>(state & kOwner); }
+constexpr bool isFree(uint64_t state) { return (state & ~kSerial) == 0; }
+constexpr uint64_t freed(uint64_t state) { return state & kSerial; }
+constexpr uint64_t taken(uint64_t state, MemberId id) { return (freed(state) + kSerialOne) | id; }
+constexpr bool isSameUse(uint64_t a, uint64_t b) { return ((a ^ b) & (kSerial | kOwner)) == 0; }
+}  // namespace node
+
+// One thread's wait for, or share of, one primitive. Records are the truth about who waits and who
+// holds shares: no count is kept beside them that a death could leave wrong.
+struct alignas(kBlockSize) Record {
+  static constexpr uint64_t kAsync = 1ull << 25;
+  static constexpr uint64_t kUntimed = 1ull << 26;   // a blocking wait with no timeout
+  static constexpr uint64_t kWoken = 1ull << 27;     // it has been asked to try again
+  static constexpr uint64_t kSkipped = 1ull << 28;   // it did not answer, so nobody waits for it
+  static constexpr uint64_t kDozing = 1ull << 29;    // it leaves the close watch to an older waiter
+  static constexpr uint64_t kAdmitted = 1ull << 30;  // a reader that goes before the next writer
+  static constexpr uint64_t kSignalled = 1ull << 31;  // a Cond's signal would die with it
+  static constexpr uint64_t kCountOne = 1ull << 32;   // a Cond's waiters yet to be signalled
+  static constexpr uint64_t kCount = node::kSerialOne - kCountOne;
+
+  Shared<uint64_t> state;
+  Shared<Link> next;
+  Shared<uint32_t> lease;  // see lease.h
+  Shared<ListId> listId;
+  Shared<Nanos> since;
+  Shared<Nanos> wokenAt;
+  Shared<Nanos> sawHolderAt;  // see deadlock.h
+  Shared<MemberId> holder;
+  Shared<uint32_t> amount;  // permits wanted, or leased
+  Shared<uint32_t> queued;  // callers behind this one in its own thread, for inspection
+};
+
+enum class Kind : uint16_t {
+  kArray = 1,
+  kMutex,
+  kRWMutex,
+  kWaitGroup,
+  kOnce,
+  kCond,
+  kSemaphore,
+  kSharedValue,
+  kChannel,
+  kKeyedMutex,
+};
+
+// A named object of a region. The name follows it. It never changes once it can be found.
+struct NameEntry {
+  Shared<Link> next;
+  Link cell;
+  Kind kind;
+  uint16_t nameLength;
+  uint32_t unused;
+  uint64_t cellSize;
+  uint64_t parameters[2];
+};
+
+struct Signature {
+  char magic[12];
+  uint32_t version;
+};
+constexpr Signature kSignature = {"\x89shmsync\r\n\x1a", 1};
+
+constexpr uint32_t kRecordBuckets = 16384;
+constexpr uint32_t kNameBuckets = 16384;
+constexpr uint32_t kClaimLevels[] = {256, 4096, 32768};
+constexpr uint32_t kClaimBuckets = kClaimLevels[0] + kClaimLevels[1] + kClaimLevels[2];
+
+struct Header {
+  Signature signature;
+  Shared<uint64_t> nonce;  // tells this space from any other
+  Shared<uint64_t> top;    // blocks handed out, under the link of a NameEntry being added
+  Slot slots[kSlots];      // slot 0 is never occupied
+  Shared<Link> records[kRecordBuckets];
+  Shared<Link> names[kNameBuckets];
+  Shared<Link> claims[kClaimBuckets];
+};
+constexpr Link kFirstBlock = sizeof(Header) / kBlockSize;
+
+// Every cell begins with these.
+struct CellHead {
+  Shared<uint32_t> word;   // what the fast path in lib/ operates on
+  Shared<uint32_t> stamp;  // in process memory: the kind, and which copy of the package owns it
+};
+
+static_assert(sizeof(Slot) == 64 && sizeof(Record) == 64 && sizeof(NameEntry) == 40);
+static_assert(offsetof(Header, slots) == 64 && sizeof(Header) == 410'688);
+
+}  // namespace shmsync

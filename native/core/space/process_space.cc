@@ -1,0 +1,61 @@
+// The space of primitives in process memory. Their cells lie in the user's buffers, where no sweep
+// can find them, so an id is never used twice and the identity behind each is kept.
+#include <vector>
+
+#include "space.h"
+
+namespace shmsync {
+namespace {
+
+class ProcessSpace final : public Space {
+ public:
+  ProcessSpace() : Space(true, kMaxSize) {
+    grow(roundUpSize(sizeof(Header)));
+    start();
+  }
+
+  MemberId nextMemberId(MemberId previous, Identity identity) override {
+    const MemberId id = previous + kSlots;
+    if (id > kMemberIdMask) return 0;
+    std::lock_guard lock(mutex_);
+    identities_[slotIndex(id)].push_back(identity);
+    return id;
+  }
+
+  Identity identify(MemberId id) const override {
+    std::lock_guard lock(mutex_);
+    const std::vector<Identity>& history = identities_[slotIndex(id)];
+    const size_t index = id / kSlots - 1;
+    return index < history.size() ? history[index] : 0;
+  }
+
+ private:
+  static constexpr uint64_t kMaxSize = 1 << 30;
+
+  void grow(uint64_t size) override {
+    std::lock_guard lock(mutex_);
+    if (size <= size_) return;
+    os::commitMemory(base_, size);
+    size_ = size;
+  }
+
+  Mapping mapAll() override {
+    std::lock_guard lock(mutex_);
+    return {{base_, [](std::byte*) {}}, size_};
+  }
+
+  mutable std::mutex mutex_;
+  std::byte* const base_ = os::reserveMemory(kMaxSize);
+  uint64_t size_ = 0;
+  std::array<std::vector<Identity>, kSlots> identities_;
+};
+
+}  // namespace
+
+std::shared_ptr<Space> processSpace() {
+  // Never destroyed: other threads may still be using it while the process exits.
+  static const auto* space = new std::shared_ptr<Space>(std::make_shared<ProcessSpace>());
+  return *space;
+}
+
+}  // namespace shmsync

@@ -1,0 +1,86 @@
+// A lease is a record in which one thread counts its own shares of a primitive: read holds, permits
+// or tasks. Its thread changes the count from JavaScript with one compare-and-swap, on a cache line
+// that nobody else is using, until another thread needs to know of every change and revokes it.
+// A dead thread's shares go with its lease.
+#pragma once
+
+#include "wait_list.h"
+
+namespace shmsync {
+
+class Lease {
+ public:
+  // The lease word is the count, above this bit. Only the lease's own thread clears it.
+  static constexpr uint32_t kRevoked = 1;
+  static constexpr uint32_t kOne = 2;
+  static constexpr uint32_t kMaxCount = (1u << 30) - 1;
+
+  static Link open(Member& member, ListId listId) {
+    return WaitList(member, listId).join(0, os::now(), 0).link;
+  }
+  Lease(Member& member, Link link) : record_(member.space().block<Record>(link)) {}
+  void close() { WaitList::leave(record_); }
+
+  uint32_t count() const { return record_.lease.load() / kOne; }
+  // Until it is revoked, the thread may move the count between 0 and what it is now. The caller
+  // publishes the renewal, with an atomic change to the word that its rivals change too.
+  void renew(uint32_t count) {
+    record_.amount.stage(count);
+    record_.lease.stage(count * kOne);
+  }
+  void revoke(uint32_t count) { record_.lease.store(count * kOne | kRevoked); }
+
+ private:
+  Record& record_;
+};
+
+// All the leases on one primitive.
+class Leases {
+ public:
+  Leases(Member& member, ListId listId) : list_(member, listId) {}
+
+  static uint32_t countOf(const RecordSnapshot& lease) {
+    const uint32_t word = lease.record->lease.load();
+    return lease.isCurrent() ? word / Lease::kOne : 0;
+  }
+
+  // The shares held now, dead threads' among them.
+  uint64_t held() const {
+    return sum([](const RecordSnapshot&, uint32_t word) { return word / Lease::kOne; });
+  }
+  // The most that could be held without a renewal.
+  uint64_t leased() const {
+    return sum([](const RecordSnapshot& lease, uint32_t word) {
+      return word & Lease::kRevoked ? word / Lease::kOne : lease.record->amount.load();
+    });
+  }
+  // Sends every later change through the core, and returns the shares held. A `caller` that names
+  // itself saves an atomic step, since nobody else changes its count; a notifier must not.
+  uint64_t revokeAll(MemberId caller = 0) const {
+    return sum([=](const RecordSnapshot& lease, uint32_t word) {
+      if (word & Lease::kRevoked) return word / Lease::kOne;
+      if (lease.owner() != caller) return lease.record->lease.set(Lease::kRevoked) / Lease::kOne;
+      lease.record->lease.stage(word | Lease::kRevoked);
+      return word / Lease::kOne;
+    });
+  }
+  void reapDeadHolders() const {
+    list_.reapDead([](const RecordSnapshot& lease) { return countOf(lease) > 0; });
+  }
+
+ private:
+  template <class Measure>
+  uint64_t sum(Measure measure) const {
+    uint64_t total = 0;
+    const auto add = [&](const RecordSnapshot& lease) {
+      const uint32_t count = measure(lease, lease.record->lease.load());
+      if (lease.isCurrent()) total += count;
+    };
+    list_.forEach(add, [](const Record& record) { return record.lease.load() != Lease::kRevoked; });
+    return total;
+  }
+
+  const WaitList list_;
+};
+
+}  // namespace shmsync

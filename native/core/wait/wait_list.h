@@ -1,0 +1,146 @@
+// The records that name one lane of one primitive: its queue of waiters, or its leases.
+//
+// Nothing is handed to a waiter. It is offered a turn, which its own thread must take; an offer
+// that is not taken lapses, and the waiter is skipped, keeping its place, until it shows life. So a
+// stopped process, a busy event loop or a corpse holds the others up once, and briefly.
+#pragma once
+
+#include <tuple>
+
+#include "../../base/hash.h"
+#include "../space/member.h"
+
+namespace shmsync {
+
+// How long newcomers may overtake a waiter.
+constexpr Nanos kStarvationTime = kMillisecond;
+// How long an offer stands.
+constexpr Nanos kLapseTime = 3 * kMillisecond;
+// How long a waiter stays alert before it may leave the watch to an older one.
+constexpr Nanos kDozeTime = 40 * kMillisecond;
+
+// Times in a file may be anything, so the subtraction must be free to wrap.
+constexpr Nanos elapsed(Nanos from, Nanos to) {
+  return static_cast<Nanos>(static_cast<uint64_t>(to) - static_cast<uint64_t>(from));
+}
+
+// A place in line. Links break ties, so that everyone sees the same order.
+struct Arrival {
+  Nanos since;
+  Link link;
+  Nanos age(Nanos now) const { return elapsed(since, now); }
+  bool isBefore(const Arrival& other) const {
+    return std::tie(since, link) < std::tie(other.since, other.link);
+  }
+};
+
+// A record as it was at one instant.
+struct RecordSnapshot : Arrival {
+  Record* record;
+  uint64_t state;
+  ListId listId;
+  uint32_t amount;
+
+  // Nothing unless the record is published.
+  static std::optional<RecordSnapshot> read(Record& record, Link link) {
+    for (;;) {
+      const uint64_t state = record.state.load();
+      if (!(state & node::kPublished)) return std::nullopt;
+      RecordSnapshot entry{
+          {record.since.load(), link}, &record, state, record.listId.load(), record.amount.load()};
+      if (entry.isCurrent()) return entry;
+    }
+  }
+
+  MemberId owner() const { return node::owner(state); }
+  bool is(uint64_t flags) const { return (state & flags) != 0; }
+  // Whether the record still serves the same wait or lease.
+  bool isCurrent() const { return node::isSameUse(record->state.load(), state); }
+  bool change(uint64_t next) const { return record->state.cas(state, next); }
+};
+
+class WaitList {
+ public:
+  WaitList(Member& member, ListId listId)
+      : member_(member),
+        id_(listId),
+        chain_(member.space(), member.space().header().records[mix(listId) % kRecordBuckets]) {}
+
+  Member& member() const { return member_; }
+  ListId id() const { return id_; }
+
+  // Publishes a record of this thread.
+  RecordSnapshot join(uint64_t flags, Nanos since, uint32_t amount) const;
+  static void leave(Record& record);
+
+  template <class Visit>
+  void forEach(Visit visit) const {
+    forEach(visit, [](const Record&) { return true; });
+  }
+  // `mayMatter` spares the reading of a record that a glance rules out.
+  template <class Visit, class Glance>
+  void forEach(Visit visit, Glance mayMatter) const {
+    chain_.find([&](Record& record, Link link) {
+      if (record.listId.load() != id_ || !mayMatter(record)) return false;
+      const std::optional<RecordSnapshot> entry = RecordSnapshot::read(record, link);
+      if (entry && entry->listId == id_) visit(*entry);
+      return false;
+    });
+  }
+
+  template <class Filter>
+  std::optional<RecordSnapshot> oldest(Filter filter) const {
+    std::optional<RecordSnapshot> first;
+    forEach([&](const RecordSnapshot& entry) {
+      if ((!first || entry.isBefore(*first)) && filter(entry)) first = entry;
+    });
+    return first;
+  }
+
+  // The longest waiter that is able to run.
+  std::optional<RecordSnapshot> front() const {
+    return oldest([](const RecordSnapshot& entry) { return !entry.is(Record::kSkipped); });
+  }
+
+  // True if the waiter is going to try. If not, it has gone or been skipped: look again.
+  bool offer(const RecordSnapshot& entry) const;
+  // Offers a turn to the front waiter, if there is one and `mayGo` accepts it.
+  template <class Filter>
+  void offerFront(Filter mayGo) const {
+    while (const std::optional<RecordSnapshot> first = front()) {
+      // One that has an offer already, or cannot run, is asked anyway so that it can be skipped.
+      const bool isAsked = mayGo(*first) || first->is(Record::kWoken) || isBlocked(*first);
+      if (!isAsked || offer(*first)) return;
+    }
+  }
+  void offerAll() const;
+  // Tells a waiter that it has just been marked as woken. True if that proved it to be alive.
+  bool wake(const RecordSnapshot& entry) const;
+
+  // The longest waiter that has no offer keeps a close watch for deaths. The rest doze.
+  std::optional<RecordSnapshot> watcher() const;
+  void wakeWatcher() const;
+
+  void reapDeadFront() const;
+  // Buries the dead among those that `filter` accepts.
+  template <class Filter>
+  void reapDead(Filter filter) const {
+    forEach([&](const RecordSnapshot& entry) {
+      if (filter(entry)) reapIfDead(entry);
+    });
+  }
+  bool reapIfDead(const RecordSnapshot& entry) const;
+
+ private:
+  Link takeRecord() const;
+  // An async waiter cannot run while its thread is blocked.
+  bool isBlocked(const RecordSnapshot& entry) const {
+    return entry.is(Record::kAsync) && member_.space().slot(entry.owner()).blockedOn.load() != 0;
+  }
+
+  Member& member_;
+  const ListId id_;
+  const Chain<Record> chain_;
+};
+
+}  // namespace shmsync
