@@ -1,0 +1,52 @@
+#include "transfer.h"
+
+#include "define.h"
+
+namespace shmsync::binding {
+
+Napi::ArrayBuffer JsTransfer::buffer() {
+  if (!fixed_) {
+    Napi::ArrayBuffer made = Napi::ArrayBuffer::New(env_, sizeof(Fixed));
+    buffer_ = Napi::Persistent(made);
+    fixed_ = static_cast<Fixed*>(made.Data());
+  }
+  return buffer_.Value();
+}
+
+Payload JsTransfer::outgoing() {
+  const Fixed& staged = fixed();
+  const auto tag = static_cast<uint8_t>(staged.tag);
+  if (!staged.isApart) return {tag, staged.length, staged.body};
+  Napi::Uint8Array lent = lent_.Value();
+  if (lent.IsEmpty() || lent.ElementLength() != staged.length) {
+    throw Napi::TypeError::New(env_, "The bytes to be stored have been detached or resized");
+  }
+  return {tag, staged.length, reinterpret_cast<const std::byte*>(lent.Data())};
+}
+
+std::byte* JsTransfer::incoming(uint8_t tag, uint32_t length) {
+  Fixed& staged = fixed();
+  staged.length = length;
+  staged.tag = tag;
+  staged.isApart = length > sizeof(staged.body);
+  if (!staged.isApart) return staged.body;
+  // One that is left from a copy that had to start again will do.
+  if (apart_.IsEmpty() || apart_.Value().Length() != length) {
+    apart_ = Napi::Persistent(Napi::Buffer<std::byte>::New(env_, length));
+  }
+  return apart_.Value().Data();
+}
+
+Napi::Value JsTransfer::takeApart() {
+  const Napi::Value bytes = apart_.Value();
+  apart_.Reset();
+  return bytes;
+}
+
+void defineTransfer(Exports& exports) {
+  exports.define("transferBuffer", [](Environment& e) { return e.transfer.buffer(); });
+  exports.define("lend", [](Environment& e, Napi::Uint8Array bytes) { e.transfer.lend(bytes); });
+  exports.define("takeApart", [](Environment& e) { return e.transfer.takeApart(); });
+}
+
+}  // namespace shmsync::binding
