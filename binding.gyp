@@ -9,7 +9,6 @@
         "native/binding/primitives.cc",
         "native/binding/shared_buffer.cc",
         "native/binding/spaces.cc",
-        "native/binding/v8_shared_buffer.cc",
         "native/binding/waiting.cc",
         "native/core/primitives/channel.cc",
         "native/core/primitives/cond.cc",
@@ -34,7 +33,7 @@
       ],
       "include_dirs": ["<!(node -p \"require('node-addon-api').include_dir\")"],
       "defines": [
-        "NAPI_VERSION=8",
+        "NAPI_VERSION=10",
         "NAPI_CPP_EXCEPTIONS",
         "NODE_ADDON_API_CPP_EXCEPTIONS_ALL",
         "NODE_API_SWALLOW_UNTHROWABLE_EXCEPTIONS"
@@ -58,7 +57,7 @@
               "CLANG_CXX_LANGUAGE_STANDARD": "c++20",
               "GCC_ENABLE_CPP_EXCEPTIONS": "YES",
               "GCC_SYMBOLS_PRIVATE_EXTERN": "YES",
-              "MACOSX_DEPLOYMENT_TARGET": "11.0"
+              "MACOSX_DEPLOYMENT_TARGET": "13.5"
             }
           }
         ],

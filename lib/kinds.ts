@@ -29,7 +29,7 @@ export const ARRAY_TYPES = [
   Float64Array,
   BigInt64Array,
   BigUint64Array,
-  { name: 'Float16Array', BYTES_PER_ELEMENT: 2 },
+  Float16Array,
 ] as const
 
 export const ARRAY: Kind = {

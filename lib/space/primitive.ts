@@ -1,5 +1,5 @@
 import { inspect } from 'node:util'
-import type { InspectOptionsStylized } from 'node:util'
+import type { InspectContext } from 'node:util'
 import { labelOf } from './local'
 import type { Cell, Place } from './local'
 import { checkOpen } from './member'
@@ -54,7 +54,7 @@ export abstract class Primitive {
   }
 
   /** @internal */
-  [inspect.custom](depth: number, options: InspectOptionsStylized): string {
+  [inspect.custom](depth: number, options: InspectContext): string {
     if (this.scope.closed || depth < 0)
       return `[${this.label}${this.scope.closed ? ', closed' : ''}]`
     const { kind: _kind, name: _name, ...state } = inspectCell(this.cell)

@@ -5,7 +5,7 @@ import headers from 'node-api-headers'
 
 /** @returns {string} C++ source. */
 export function windowsImports() {
-  const { js_native_api_symbols, node_api_symbols } = headers.symbols.v8
+  const { js_native_api_symbols, node_api_symbols } = headers.symbols.v10
   const names = [...js_native_api_symbols, ...node_api_symbols]
   return [
     '#include <windows.h>',

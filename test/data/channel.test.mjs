@@ -1,4 +1,4 @@
-import fc from 'fast-check'
+import * as fc from 'fast-check'
 import { Channel, ChannelClosedError, TimeoutError } from 'shmsync'
 import { describe, expect, test } from 'vitest'
 import { homes, untilWaiting } from '../support/index.mjs'

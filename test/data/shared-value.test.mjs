@@ -1,5 +1,5 @@
 import { runInNewContext } from 'node:vm'
-import fc from 'fast-check'
+import * as fc from 'fast-check'
 import { SharedValue } from 'shmsync'
 import { describe, expect, test } from 'vitest'
 import { homes, isWindows, processes, tempRegion, until } from '../support/index.mjs'

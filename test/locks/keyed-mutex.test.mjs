@@ -1,5 +1,5 @@
 import { statSync } from 'node:fs'
-import fc from 'fast-check'
+import * as fc from 'fast-check'
 import { DeadlockError, KeyedMutex, NotHeldError, OwnerDiedError } from 'shmsync'
 import { describe, expect, test } from 'vitest'
 import { homes, processes, tempRegion, untilWaiting } from '../support/index.mjs'

@@ -1,6 +1,6 @@
 // Random operations, timeouts and aborts, against a simple model of each primitive.
 
-import fc from 'fast-check'
+import * as fc from 'fast-check'
 import { Channel, Cond, KeyedMutex, Mutex, Once, RWMutex, Semaphore, WaitGroup } from 'shmsync'
 import { describe, test } from 'vitest'
 import { homes } from '../support/index.mjs'

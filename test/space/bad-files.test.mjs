@@ -1,7 +1,7 @@
 // Whatever is at a region's path, opening it gives a region or a coded error, and never a crash or a hang.
 import { execFileSync } from 'node:child_process'
 import * as fs from 'node:fs'
-import fc from 'fast-check'
+import * as fc from 'fast-check'
 import { Region } from 'shmsync'
 import { describe, expect, test } from 'vitest'
 import { BLOCK, fileWith, nodesOf, objectIn, offsets, sampleBytes } from '../samples/index.mjs'

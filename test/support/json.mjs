@@ -1,6 +1,6 @@
 // What a Channel and a SharedValue must carry, and what they must refuse.
 
-import fc from 'fast-check'
+import * as fc from 'fast-check'
 
 /** Any value that JSON leaves unchanged, lone surrogates among them. */
 export const jsonValue = fc

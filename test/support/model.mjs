@@ -17,7 +17,7 @@
 //
 // A result that is `{ error: name }` stands for a throw.
 
-import fc from 'fast-check'
+import * as fc from 'fast-check'
 import { expect } from 'vitest'
 import { LAPSE_MS, point } from './remote.mjs'
 import { until } from './wait.mjs'
