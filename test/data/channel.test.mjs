@@ -123,7 +123,7 @@ describe.for(homes)('between $name', (home) => {
       expect(received).toEqual(messages)
       received.forEach((one, i) => expect(Buffer.isBuffer(one)).toBe(Buffer.isBuffer(messages[i])))
     })
-    fc.assert(roundTrip, { seed: 1, numRuns: 300 })
+    await fc.assert(roundTrip, { seed: 1, numRuns: 300 })
   })
 
   test('for await gives every message, falsy ones too, and ends at close', async () => {

@@ -33,7 +33,7 @@ describe.for(homes)('between $name', (home) => {
     expect([await peer.call('load'), value.version]).toEqual([null, 2])
   })
 
-  test('any JSON value comes back as it was', () => {
+  test('any JSON value comes back as it was', async () => {
     const value = make(home)
     const reader = SharedValue.from(value.handle)
     expect(reader.load()).toBe(null)
@@ -41,7 +41,7 @@ describe.for(homes)('between $name', (home) => {
       value.store(json)
       expect(reader.load()).toEqual(json)
     })
-    fc.assert(roundTrip, { seed: 1, numRuns: 300 })
+    await fc.assert(roundTrip, { seed: 1, numRuns: 300 })
     value.store(runInNewContext('({ realm: ["another"] })'))
     expect(reader.load()).toEqual({ realm: ['another'] })
   })

@@ -78,7 +78,7 @@ describe.for(homes)('between $name', (home) => {
     expect(await free()).toEqual(released)
   })
 
-  test('two strings share a lock exactly when they are equal', () => {
+  test('two strings share a lock exactly when they are equal', async () => {
     const keyed = make(home)
     const unit = fc.constantFrom('\0', 'a', '\u0100', '\ud800', '\udc00')
     const keys = fc.array(fc.string({ unit, maxLength: 9 }), { maxLength: 40, size: 'max' })
@@ -87,7 +87,7 @@ describe.for(homes)('between $name', (home) => {
       for (const key of taken) keyed.unlock(key)
       expect(taken).toEqual([...new Set(list)])
     })
-    fc.assert(onlyEqual, { seed: 1, numRuns: 200 })
+    await fc.assert(onlyEqual, { seed: 1, numRuns: 200 })
   })
 
   test("locker(key) is that key's lock, and no other KeyedMutex's", () => {

@@ -249,7 +249,7 @@ describe('a damaged region', () => {
       maxLength: 3,
     })
     const numRuns = Number(process.env.SHMSYNC_TEST_DAMAGES ?? 400)
-    const damages = fc.sample(edits, { seed: 1, numRuns, unbiased: true })
+    const damages = await fc.sample(edits, { seed: 1, numRuns, unbiased: true })
 
     const outcomes = await startProcess().run(useDamagedCopies, tempPath(), good, damages)
     expect(Object.keys(outcomes).filter((it) => !/^(worked|ERR_SYNC_\w+)$/.test(it))).toEqual([])

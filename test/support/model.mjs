@@ -132,7 +132,7 @@ export async function checkModel(Model, home, numRuns) {
       (_method, Class, ...args) =>
         new Class(...args),
   )
-  const property = fc.asyncProperty(stepsOf(Model), async (steps) => {
+  const property = fc.property(stepsOf(Model), async (steps) => {
     const game = new Game(Model, Model.make(place), peer)
     await point(peer, game.it)
     let began
