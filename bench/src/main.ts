@@ -1,76 +1,83 @@
 import { constants } from 'node:os'
 import { Command, InvalidArgumentError, Option, program } from 'commander'
-import { AXES, matrixTrials, type Selection } from './cases/matrix.js'
-import { nativeRows } from './cases/native.js'
-import { targetRows } from './cases/targets.js'
-import { matches } from './harness/groups.js'
+import * as service from './cases/service.js'
 import type { Row } from './harness/model.js'
-import { runMatrix, type RunOptions, runRows } from './run.js'
+import { run, type RunOptions } from './run.js'
+import { SUBJECTS } from './subjects/index.js'
+import { FORMS } from './subjects/subject.js'
 
-function wholeNumber(least: number): (text: string) => number {
+/** Each is a file in cases/ that exports `rows()`. */
+const SUITES = {
+  locks: 'the locks alone and beside other peers, their waits, recovery and footprint',
+  channel: 'Channel beside child.send and postMessage',
+  interfaces: 'every primitive through every form, in one thread; meant for --against',
+  native: 'the C++ core beside Go and C++ locks; use npm run bench:native',
+}
+
+type Parser<T> = (text: string) => T
+
+function count(text: string): number {
+  if (/^[1-9]\d*$/.test(text)) return Number(text)
+  throw new InvalidArgumentError('Give a whole number, 1 or more.')
+}
+
+function work(text: string): number[] {
+  if (/^\d+(\.\d+)?\+\d+(\.\d+)?$/.test(text)) return text.split('+').map(Number)
+  throw new InvalidArgumentError('Give the microseconds inside and outside the lock, as 0.2+2.')
+}
+
+function oneOf(choices: readonly string[]): Parser<string> {
   return (text) => {
-    if (/^\d+$/.test(text) && Number(text) >= least) return Number(text)
-    throw new InvalidArgumentError(`Give a whole number, ${least} or more.`)
+    if (choices.includes(text)) return text
+    throw new InvalidArgumentError(`Choose from ${choices.join(', ')}.`)
   }
 }
 
-function measuring(name: string, description: string): Command {
+function axis(name: keyof service.Shapes, description: string, parse: Parser<unknown>): Option {
+  const values = service.SHAPES[name]
+  return new Option(`--${name} <list>`, description)
+    .default(values, values.map((value) => [value].flat().join('+')).join())
+    .argParser((list) => list.split(',').map(parse))
+}
+
+type Options = RunOptions & service.Shapes & { list?: boolean }
+
+function suite(name: string, rows: (options: Options) => Row[] | Promise<Row[]>): Command {
   return program
-    .command(name, { isDefault: name === 'targets' })
-    .description(description)
-    .option('-r, --rounds <n>', 'turns that each contestant takes', wholeNumber(1), 5)
-    .option('-w, --window-ms <ms>', 'length of a turn', wholeNumber(1), 40)
-    .option('--json <file>', 'where to save the results (default: under bench/build/results)')
-}
-
-function rowSuite(suite: 'targets' | 'native', description: string, allRows: () => Row[]): void {
-  measuring(suite, description)
-    .argument('[filter...]', 'regular expressions; runs the rows whose case matches any')
+    .command(name, { isDefault: name === 'service' })
+    .argument('[filter...]', 'regular expressions; runs the cases that match any')
     .option('-l, --list', 'name the cases, and run nothing')
-    .option('-d, --details', "also show each contestant's waits, CPU and fairness")
-    .action(async (filters: string[], options: RunOptions & { list?: boolean }) => {
-      const rows = allRows().filter(({ id }) => matches(id, filters))
-      if (rows.length === 0) program.error('No case matches. --list names them.')
-      if (options.list) console.log(rows.map(({ id }) => id).join('\n'))
-      else await runRows(suite, rows, options)
+    .option('-r, --rounds <n>', 'turns that each contestant takes', count, 3)
+    .option('-w, --window-ms <ms>', 'length of a turn', count, 100)
+    .option('--against <root>', 'also compare with the package that is built in this directory')
+    .option('--no-peers', 'compare with that build alone')
+    .option('--json <file>', 'save the results')
+    .action(async (filters: string[], options: Options) => {
+      const chosen = (await rows(options)).filter(
+        ({ id }) => filters.length === 0 || filters.some((filter) => new RegExp(filter).test(id)),
+      )
+      if (chosen.length === 0) program.error('No case matches. --list names them.')
+      if (!options.peers && !options.against) program.error('--no-peers needs --against.')
+      if (options.list) console.log(chosen.map(({ id }) => id).join('\n'))
+      else await run(chosen, options)
     })
-}
-
-function axisOption(axis: string, values: (string | number)[]): Option {
-  const parse = (text: string): string | number => {
-    if (typeof values[0] === 'number') return wholeNumber(values[0])(text)
-    if (values.includes(text)) return text
-    throw new InvalidArgumentError(`Choose from ${values.join(', ')}.`)
-  }
-  return new Option(`--${axis} <list>`, `all = ${values.join(', ')}`)
-    .default(values.slice(0, 1), String(values[0]))
-    .argParser((list) => (list === 'all' ? values : list.split(',').map(parse)))
 }
 
 program.name('npm run bench --')
 
-rowSuite('targets', 'every target of the package, beside its peer (the default)', targetRows)
-rowSuite('native', 'the C++ core beside Go and C++ locks; use npm run bench:native', nativeRows)
+suite('service', service.rows)
+  .description('processes that work inside and outside a lock, beside pthread (the default)')
+  .addOption(axis('lock', 'what they contend for', oneOf(Object.keys(SUBJECTS))))
+  .addOption(axis('processes', 'how many', count))
+  .addOption(axis('work', 'microseconds inside+outside the lock', work))
+  .addOption(axis('form', `how they call it: ${FORMS.join(', ')}`, oneOf(FORMS)))
+  .addOption(axis('cpus', 'whether each keeps to one CPU', oneOf(service.SHAPES.cpus)))
 
-const matrix = measuring('matrix', 'any part of the full matrix; work is in nanoseconds')
-for (const [axis, values] of Object.entries(AXES)) matrix.addOption(axisOption(axis, values))
-matrix.action(async (options: RunOptions & Selection) => {
-  const { subject, form, place, contenders, tasks, inside, outside } = options
-  const cells = matrixTrials({ place, contenders, tasks, inside, outside, subject, form })
-  if (cells.length === 0) program.error('None of those subjects has that form in that place.')
-  await runMatrix(cells, options)
-})
-
-program
-  .command('report')
-  .description('Markdown tables and SVG charts from saved results')
-  .argument('<file...>', 'JSON results')
-  .option('-o, --out <directory>', 'where to write', 'bench/build/report')
-  .option('--only <filter...>', 'regular expressions; keeps the cases that match any', [])
-  .action(async (files: string[], { out, only }: { out: string; only: string[] }) => {
-    const { writeReport } = await import('./report/write.js')
-    console.log(files.flatMap((file) => writeReport(file, out, only)).join('\n'))
-  })
+for (const [name, description] of Object.entries(SUITES)) {
+  const load = async (): Promise<Row[]> =>
+    ((await import(`./cases/${name}.js`)) as { rows(): Row[] }).rows()
+  suite(name, load).description(description)
+}
 
 // npm starts us in bench/, and paths are meant from where it was called.
 process.chdir(process.env.INIT_CWD ?? '.')

@@ -1,81 +1,48 @@
-// Runs a suite, prints its table and saves its results.
+// Runs rows, prints their table and saves their results.
 import { mkdirSync, writeFileSync } from 'node:fs'
 import { availableParallelism, cpus, release, type } from 'node:os'
-import { dirname, posix, resolve } from 'node:path'
-import { fileURLToPath } from 'node:url'
-import { groupBy } from './harness/groups.js'
+import { dirname, posix } from 'node:path'
+import { againstBuild } from './harness/builds.js'
 import { judge } from './harness/judge.js'
-import type { Results, Row, Timing, Trial } from './harness/model.js'
+import type { Results, Row, Timing } from './harness/model.js'
 import { takeTurns } from './harness/turns.js'
-import { conditions, rowTable, trialTable } from './report/tables.js'
+import { table } from './report/table.js'
 
 export interface RunOptions extends Timing {
   json?: string
-  details?: boolean
-}
-
-export async function runRows(
-  suite: Results['suite'],
-  rows: Row[],
-  options: RunOptions,
-): Promise<void> {
-  const results = begin(suite, options)
-  for (const [group, members] of groupBy(rows, ({ id }) => posix.dirname(id))) {
-    announce(group)
-    const trials = members.flatMap((row) => [row.ours, ...row.peers])
-    const taken = await takeTurns(group, trials, options)
-    results.trials.push(...taken.values())
-    results.rows.push(...members.map((row) => judge(row, taken)))
-  }
-  if (options.details) console.log(`${trialTable(results.trials)}\n`)
-  const tally = [...groupBy(results.rows, ({ verdict }) => verdict)]
-    .map(([verdict, those]) => `${those.length} ${verdict}`)
-    .join(', ')
-  console.log(`${rowTable(results.rows)}\n\n${tally}.`)
-  finish(results, options)
-}
-
-export async function runMatrix(
-  cells: { group: string; trial: Trial }[],
-  options: RunOptions,
-): Promise<void> {
-  const results = begin('matrix', options)
-  for (const [group, members] of groupBy(cells, (cell) => cell.group)) {
-    announce(group)
-    const trials = members.map(({ trial }) => trial)
-    results.trials.push(...(await takeTurns(group, trials, options)).values())
-  }
-  console.log(`${trialTable(results.trials)}\n`)
-  finish(results, options)
-}
-
-function announce(group: string): void {
-  console.error(`${process.uptime().toFixed(0).padStart(4)} s  ${group}`)
-}
-
-function begin(suite: Results['suite'], { rounds, windowMs }: Timing): Results {
-  const script = suite === 'native' ? 'bench:native' : 'bench'
-  const args = process.argv.slice(suite === 'native' ? 3 : 2)
-  return {
-    suite,
-    command: [`npm run ${script}`, ...(args.length > 0 ? ['--', ...args] : [])].join(' '),
-    date: new Date().toISOString(),
-    node: process.versions.node,
-    machine: `${availableParallelism()} cores of ${cpus()[0]?.model}, ${type()} ${/^[\d.]+/.exec(release())?.[0]}`,
-    rounds,
-    windowMs,
-    rows: [],
-    trials: [],
-  }
+  /** The root of another build of the package. */
+  against?: string
+  peers: boolean
 }
 
 /** A missed target is a result. Only a trial that broke, or failed its check, fails the command. */
-function finish(results: Results, { json }: RunOptions): void {
-  const usual = `../build/results/${results.suite}-node${parseInt(results.node)}.json`
-  const path = json ? resolve(json) : fileURLToPath(new URL(usual, import.meta.url))
+export async function run(chosen: Row[], options: RunOptions): Promise<void> {
+  const { rounds, windowMs, json, against, peers } = options
+  const rows = chosen.flatMap((row) => [
+    ...(peers ? [row] : []),
+    ...(against ? [againstBuild(row, against)] : []),
+  ])
+  const results: Results = {
+    command: process.argv.slice(2).join(' '),
+    date: new Date().toISOString(),
+    node: process.versions.node,
+    machine: `${availableParallelism()} cores of ${cpus()[0]?.model}, ${type()} ${release()}`,
+    rounds,
+    windowMs,
+    rows: [],
+  }
+  for (const [group, members] of Map.groupBy(rows, ({ id }) => posix.dirname(id))) {
+    if (process.stderr.isTTY) console.error(group)
+    const trials = members.flatMap((row) => [row.ours, ...row.peers])
+    const taken = await takeTurns(trials, options)
+    results.rows.push(...members.map((row) => judge(row, taken, windowMs)))
+    if (json) save(json, results)
+  }
+  console.log(table(results))
+  if (results.rows.some(({ verdict }) => verdict === 'failed')) process.exitCode = 1
+}
+
+function save(path: string, results: Results): void {
   mkdirSync(dirname(path), { recursive: true })
   writeFileSync(path, JSON.stringify(results, null, 1))
-  console.log(`${conditions(results)}\nSaved in ${path}`)
-  const failed = results.rows.some(({ verdict }) => verdict === 'failed')
-  if (failed || results.trials.some((trial) => trial.failed)) process.exitCode = 1
 }

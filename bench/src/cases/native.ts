@@ -9,7 +9,7 @@ import { scratchDirectory } from '../harness/scratch.js'
 import { openSession } from '../harness/session.js'
 import { type Outcome, strideFor, summarize } from '../harness/summary.js'
 import { turnsFor } from '../harness/work.js'
-import { each, faster, US } from './rows.js'
+import { each, faster, US } from '../harness/rows.js'
 
 /** Go counts as the better of pinned threads and of goroutines, which cannot be pinned. */
 const GO = ['go-threads', 'goroutines']
@@ -19,6 +19,9 @@ const PEERS = {
   'add-done': [...GO, 'nsync'],
   wait: [...GO, 'nsync'],
 }
+
+/** Shapes that we lose by design: the performance page says why. */
+const NO_TARGET = ['mutex/no-spin', 'rwmutex/uncontended']
 
 interface Shape {
   kind: keyof typeof PEERS
@@ -42,7 +45,6 @@ function contest(lock: string, shape: Shape): Trial {
   return {
     name: lock,
     key: args.join(' '),
-    isPeer: lock !== 'shmsync',
     open(windowMs) {
       const directory = scratchDirectory()
       const killer = new AbortController()
@@ -70,12 +72,12 @@ function contest(lock: string, shape: Shape): Trial {
   }
 }
 
-function versus(id: string, shape: Shape, peers: string[], bound: number): Row {
+function versus(id: string, shape: Shape, peers: string[], bound?: number): Row {
   const trials = peers.map((peer) => contest(peer, shape))
   return faster(id, contest('shmsync', shape), trials, bound)
 }
 
-export function nativeRows(): Row[] {
+export function rows(): Row[] {
   const cores = availableParallelism()
   const alone: Shape = { kind: 'mutex', contenders: 1 }
   const readers: Shape = { kind: 'rwmutex', contenders: 2 }
@@ -127,7 +129,7 @@ export function nativeRows(): Row[] {
       0.9,
     ),
     ...each(Object.entries(shapes), ([id, shape]) =>
-      versus(`${id}/best`, shape, PEERS[shape.kind], 0.9),
+      versus(`${id}/best`, shape, PEERS[shape.kind], NO_TARGET.includes(id) ? undefined : 0.9),
     ),
   ]
 }

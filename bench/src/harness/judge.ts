@@ -1,65 +1,48 @@
+// From the samples of a row's trials to its result.
 import { extent, median, sum } from 'simple-statistics'
-import type { Metric, Row, RowResult, Spread, TrialResult } from './model.js'
+import type { Medians, Metric, Row, RowResult, TrialResult } from './model.js'
 
-export function spread(values: number[]): Spread {
-  const [min, max] = extent(values)
-  return { median: median(values), min, max }
-}
-
-export function figures(trial: TrialResult, metric: Metric): number[] {
+function figures(trial: TrialResult, metric: Metric): number[] {
   return trial.samples.flatMap((sample) => sample[metric] ?? [])
 }
 
-/** The trial's name, with any updates that it lost. */
-export function label(trial: TrialResult): string {
+function medians(trial: TrialResult): Medians {
   const lost = sum(figures(trial, 'lostUpdates'))
-  return lost > 0 ? `${trial.name} (lost ${lost} updates)` : trial.name
+  const result: Medians = { name: lost > 0 ? `${trial.name} (lost ${lost} updates)` : trial.name }
+  for (const metric of Object.keys(trial.samples[0]!) as Metric[]) {
+    result[metric] = median(figures(trial, metric))
+  }
+  return result
 }
 
-export function judge(row: Row, results: Map<string, TrialResult>): RowResult {
+export function judge(row: Row, results: Map<string, TrialResult>, windowMs: number): RowResult {
   const { id, metric, target } = row
   const head = { id, metric, target }
-  const ours = results.get(row.ours.key)!
+  const own = results.get(row.ours.key)!
   const peers = row.peers.map((peer) => results.get(peer.key)!)
 
-  const all = [ours, ...peers]
-  const failed = all.find((trial) => trial.failed)
+  const failed = [own, ...peers].find((trial) => trial.failed)
   if (failed) return { ...head, verdict: 'failed', reason: `${failed.name}: ${failed.failed}` }
-  const own = figures(ours, metric)
-  const reason = all.map((trial) => whyNoFigure(trial, metric)).find(Boolean)
-  if (reason) return { ...head, verdict: 'skipped', reason, ours: own[0] ? spread(own) : undefined }
-
-  const advantage = (a: number, b: number): number => (metric === 'rate' ? a / b : b / a)
-  const best = peers
-    .map((peer) => ({ name: label(peer), values: figures(peer, metric) }))
-    .sort((a, b) => 1 - advantage(median(a.values), median(b.values)))[0]
-
-  const score = spread(
-    own.map((value, round) => {
-      if (!best) return value
-      const other = best.values[round]!
-      return target.kind === 'ratio' ? advantage(value, other) : value - other
-    }),
+  const blank = [own, ...peers].find(({ samples }) =>
+    samples.some((sample) => !(metric in sample) || (metric === 'rate' && !sample.rate)),
   )
-  return {
-    ...head,
-    verdict: verdict(row, score.median),
-    ours: spread(own),
-    peer: best && { name: best.name, ...spread(best.values) },
-    score,
-  }
-}
+  if (blank) return { ...head, verdict: 'skipped', reason: `${blank.name} needs a longer window` }
 
-function whyNoFigure(trial: TrialResult, metric: Metric): string | undefined {
-  const isBlank = trial.samples.some(
-    (sample) => !(metric in sample) || (metric === 'rate' && !sample.rate),
-  )
-  return isBlank ? `${trial.name} finished nothing in a window; lengthen it` : trial.skipped
-}
+  const advantage = (a: number, b: number): number =>
+    a === b ? 1 : metric === 'rate' ? a / b : b / a
+  const [best] = peers.sort((a, b) => 1 - advantage(medians(a)[metric]!, medians(b)[metric]!))
+  const scores = figures(own, metric).map((value, round) => {
+    if (!best) return value
+    const other = best.samples[round]![metric]!
+    return target.kind === 'ratio' ? advantage(value, other) : value - other
+  })
+  const [min, max] = extent(scores)
+  const score = { median: median(scores), min, max }
+  const [ours, peer] = [medians(own), best && medians(best)]
+  const result = { ...head, ours, peer, score }
 
-function verdict({ target }: Row, score: number): RowResult['verdict'] {
-  if (target.bound === undefined) return 'no target'
-  return (target.kind === 'ratio' ? score >= target.bound : score <= target.bound)
-    ? 'met'
-    : 'missed'
+  if (target.bound === undefined) return { ...result, verdict: 'no target' }
+  const met = target.kind === 'ratio' ? score.median >= target.bound : score.median <= target.bound
+  const missed = [...(met ? [] : [metric]), ...(row.misses?.(ours, peer ?? {}, windowMs) ?? [])]
+  return { ...result, verdict: missed.length > 0 ? 'missed' : 'met', reason: missed.join(', ') }
 }

@@ -2,9 +2,12 @@
 
 export const UNITS = {
   rate: '/s',
-  waitP50: 'ms',
   waitP99: 'ms',
+  longestWait: 'ms',
   loopDelayP99: 'ms',
+  longestPause: 'ms',
+  /** Turns of a caller's event loop before it had the lock. */
+  loopTurns: 'count',
   time: 'ms',
   asyncTime: 'ms',
   /** Of one core. */
@@ -32,20 +35,17 @@ export interface Trial {
   name: string
   /** Tells apart trials of one name. Rows of one group share the trials that they have in common. */
   key: string
-  /** Whether it measures something other than shmsync. */
-  isPeer?: boolean | undefined
-  /** Why this Node cannot run it. */
-  unavailable?: string | undefined
   /** A cap for trials whose every round takes seconds. */
   maxRounds?: number | undefined
-  open(windowMs: number): Promise<Session>
+  /** `build` is the root of another build of the package, to measure in place of this one. */
+  open(windowMs: number, build?: string): Promise<Session>
 }
 
 export type Target =
   /** How many times better we are than the peer: a higher rate, or less of anything else. */
   | { kind: 'ratio'; bound?: number }
   /** Our own figure. */
-  | { kind: 'limit'; bound: number }
+  | { kind: 'limit'; bound?: number }
   /** Our figure less the peer's. */
   | { kind: 'excess'; bound: number }
 
@@ -57,6 +57,8 @@ export interface Row {
   /** The best of these is the one compared. */
   peers: Trial[]
   target: Target
+  /** Further targets, on the medians of the other metrics. Returns the names of those missed. */
+  misses?: ((ours: Metrics, peer: Metrics, windowMs: number) => string[]) | undefined
 }
 
 export interface Spread {
@@ -65,26 +67,26 @@ export interface Spread {
   max: number
 }
 
+/** A trial's name, and the median of each of its metrics. */
+export type Medians = Metrics & { name: string }
+
 export interface RowResult {
   id: string
   metric: Metric
   target: Target
   verdict: 'met' | 'missed' | 'no target' | 'skipped' | 'failed'
-  reason?: string
-  ours?: Spread
-  peer?: Spread & { name: string }
+  reason?: string | undefined
+  ours?: Medians
+  /** The best peer. */
+  peer?: Medians | undefined
   /** What the target bounds, taken round by round. */
   score?: Spread
 }
 
-/** A trial's figures, one entry a round, or the reason why it has none. */
+/** A trial's figures, one entry a round, or the reason why it failed. */
 export interface TrialResult {
-  group: string
   name: string
-  key: string
-  isPeer?: boolean | undefined
   samples: Metrics[]
-  skipped?: string
   failed?: string
 }
 
@@ -94,11 +96,9 @@ export interface Timing {
 }
 
 export interface Results extends Timing {
-  suite: 'targets' | 'native' | 'matrix'
   command: string
   date: string
   node: string
   machine: string
   rows: RowResult[]
-  trials: TrialResult[]
 }

@@ -16,7 +16,7 @@ type Reply = { value: unknown } | { error: string }
 export const portToParent: Port = parentPort ?? process
 
 export function post(port: Port, message: object): void {
-  if ('postMessage' in port) port.postMessage(message)
+  if ('postMessage' in port) (port as Worker).postMessage(message)
   else port.send!(message)
 }
 

@@ -1,5 +1,5 @@
 // From what the contenders report of one run, in any language, to its figures.
-import { max, mean, min, quantile, sum } from 'simple-statistics'
+import { mean, min, quantile, sum } from 'simple-statistics'
 import type { Metrics } from './model.js'
 
 /** Few enough that reading the clock does not show in the rate. */
@@ -12,7 +12,8 @@ export interface Report {
   writes: number
   /** Sampled waits, in milliseconds. */
   waits: number[]
-  loopDelayP99?: number
+  /** Further figures, of which the team's is the greatest. */
+  worst?: Metrics
 }
 
 export interface Outcome {
@@ -40,13 +41,16 @@ export function summarize(outcome: Outcome, losesUpdates = false): Metrics & { r
 
   const counts = reports.flatMap((report) => report.operations ?? [])
   const waits = reports.flatMap((report) => report.waits)
-  const delays = reports.flatMap((report) => report.loopDelayP99 ?? [])
+  const worst: Record<string, number> = {}
+  for (const [metric, value] of reports.flatMap((report) => Object.entries(report.worst ?? {}))) {
+    worst[metric] = Math.max(value, worst[metric] ?? value)
+  }
   return {
     rate: (1000 * sum(counts)) / elapsedMs,
     ...(losesUpdates && { lostUpdates: writes - counter }),
     cpu: (100 * cpuMs) / elapsedMs,
     ...(sum(counts) > 0 && { smallestShare: (100 * min(counts)) / mean(counts) }),
-    ...(waits.length > 0 && { waitP50: quantile(waits, 0.5), waitP99: quantile(waits, 0.99) }),
-    ...(delays.length > 0 && { loopDelayP99: max(delays) }),
+    ...(waits.length > 0 && { waitP99: quantile(waits, 0.99) }),
+    ...worst,
   }
 }

@@ -5,7 +5,6 @@ import type { Session, Timing, Trial, TrialResult } from './model.js'
  * The results are by key. One trial's failure does not stop the others.
  */
 export async function takeTurns(
-  group: string,
   trials: Trial[],
   timing: Timing,
 ): Promise<Map<string, TrialResult>> {
@@ -13,11 +12,9 @@ export async function takeTurns(
   const turns: { trial: Trial; session: Session; result: TrialResult }[] = []
 
   for (const trial of trials) {
-    const { name, key, isPeer, unavailable } = trial
-    if (results.has(key)) continue
-    const result: TrialResult = { group, name, key, isPeer, samples: [] }
-    results.set(key, result)
-    if (unavailable) result.skipped = unavailable
+    if (results.has(trial.key)) continue
+    const result: TrialResult = { name: trial.name, samples: [] }
+    results.set(trial.key, result)
     await attempt(result, async () => {
       turns.push({ trial, result, session: await trial.open(timing.windowMs) })
     })
@@ -36,7 +33,7 @@ export async function takeTurns(
 }
 
 async function attempt(result: TrialResult, action: () => Promise<unknown>): Promise<void> {
-  if (result.skipped ?? result.failed) return
+  if (result.failed) return
   try {
     await action()
   } catch (error) {

@@ -6,7 +6,8 @@ import { fileURLToPath } from 'node:url'
 import type { Metrics } from '../harness/model.js'
 import { openRegion, type Probe } from './probe.js'
 
-const ROOT = new URL('../../../', import.meta.url)
+/** Found through the entry point, which leads to the other build when that is being measured. */
+const ROOT = new URL('..', import.meta.resolve('../../../dist/index.js'))
 
 function node(...args: string[]): { output: string; time: number } {
   const start = performance.now()

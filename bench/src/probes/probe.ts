@@ -1,13 +1,13 @@
 // A probe measures something other than a contended rate, in a process of its own.
 import { join } from 'node:path'
 import type { Metrics } from '../harness/model.js'
-import type { Home } from '../team/role.js'
+import type { Space } from '../team/role.js'
 import { Mutex, Region } from '../shmsync.js'
 
 export interface Setting {
   directory: string
   windowMs: number
-  home: Home
+  space: Space
 }
 
 export type Sampler = () => Metrics | Promise<Metrics>
@@ -19,5 +19,5 @@ export function openRegion({ directory }: Setting, name = 'region'): Region {
 }
 
 export function newMutex(setting: Setting): Mutex {
-  return setting.home === 'region' ? openRegion(setting).mutex('mutex') : new Mutex()
+  return setting.space === 'region' ? openRegion(setting).mutex('mutex') : new Mutex()
 }

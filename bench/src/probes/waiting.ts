@@ -1,10 +1,11 @@
 // What waiting costs, and how soon a death ends it.
 import assert from 'node:assert/strict'
+import { monitorEventLoopDelay } from 'node:perf_hooks'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { quantile } from 'simple-statistics'
 import { type Among, Remote } from '../harness/remote.js'
 import { cpuMs, hostClockMs } from '../harness/work.js'
-import type { Mutex } from '../shmsync.js'
+import { type Mutex, TimeoutError } from '../shmsync.js'
 import type { Participant } from './participant.js'
 import { openRegion, type Probe, type Setting } from './probe.js'
 
@@ -55,6 +56,35 @@ export const asyncWaiters: Probe = async (setting) => {
   await untilWaiting(mutex, 1)
   await settle(setting)
   return () => idleCpu(setting)
+}
+
+/**
+ * For three seconds, 2,000 requests a second ask for a lock that serves about 450, and give up
+ * after a second. Requests that fall due while the event loop is paused arrive together.
+ */
+export const overload: Probe = (setting) => {
+  const [REQUESTS, PER_MS] = [6000, 2]
+  const mutex = openRegion(setting).mutex('mutex')
+  const request = (): Promise<boolean> =>
+    mutex
+      .withLockAsync(() => sleep(2, true), { timeout: 1000 })
+      .catch((error: unknown) => (assert(error instanceof TimeoutError), false))
+
+  return async () => {
+    const delay = monitorEventLoopDelay({ resolution: 1 })
+    delay.enable()
+    const requests: Promise<boolean>[] = []
+    for (const start = performance.now(); requests.length < REQUESTS; await sleep(1)) {
+      const due = Math.min(REQUESTS, PER_MS * (performance.now() - start))
+      while (requests.length < due) requests.push(request())
+    }
+    const served = await Promise.all(requests)
+    // A pause is recorded by the timer that follows it.
+    await sleep(2)
+    delay.disable()
+    assert(served.includes(true) && served.includes(false), 'the lock was not overloaded')
+    return { longestPause: delay.max / 1e6 }
+  }
 }
 
 /**

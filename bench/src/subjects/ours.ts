@@ -140,30 +140,34 @@ const reader = subject({
   },
 })
 
-const semaphore = subject({
-  open: (place) =>
-    primitive(place, {
-      open: (region) => region.semaphore('semaphore', 1),
-      create: () => new Semaphore(1),
-      from: (handle) => Semaphore.from(handle),
-    }),
-  forms: {
-    ...guardForms<Semaphore>(null, (it, options) => it.acquireAsync(1, options)),
-    bare: (it, section) => () => {
-      it.acquire()
-      section()
-      it.release()
+/** With more than one permit, holders share the section, so they only read the counter. */
+function semaphore(permits: number): Subject {
+  return subject({
+    access: permits === 1 ? 'write' : 'read',
+    open: (place) =>
+      primitive(place, {
+        open: (region) => region.semaphore('semaphore', permits),
+        create: () => new Semaphore(permits),
+        from: (handle) => Semaphore.from(handle),
+      }),
+    forms: {
+      ...guardForms<Semaphore>(null, (it, options) => it.acquireAsync(1, options)),
+      bare: (it, section) => () => {
+        it.acquire()
+        section()
+        it.release()
+      },
+      with: (it, section) => () => it.withPermit(section),
+      'with-async': (it, section) => () => it.withPermitAsync(section),
+      timeout: (it, section) => () => {
+        it.acquire(1, TIMEOUT)
+        section()
+        it.release()
+      },
     },
-    with: (it, section) => () => it.withPermit(section),
-    'with-async': (it, section) => () => it.withPermitAsync(section),
-    timeout: (it, section) => () => {
-      it.acquire(1, TIMEOUT)
-      section()
-      it.release()
-    },
-  },
-  verify: (it) => assert.equal(it.available, 1),
-})
+    verify: (it) => assert.equal(it.available, permits),
+  })
+}
 
 function openWaitGroup(place: Place): WaitGroup {
   return primitive(place, {
@@ -337,14 +341,15 @@ export const OURS = {
   mutex: subject<Locker>({ open: openMutex, forms: lockerForms }),
   'rwmutex-write': subject<Locker>({ open: openRWMutex, forms: lockerForms }),
   'rwmutex-read': reader,
-  semaphore,
+  'semaphore-1': semaphore(1),
+  'semaphore-4': semaphore(4),
   waitgroup: waitGroup,
   'waitgroup-wait': waitGroupWait,
   once,
   'value-load-100b': valueLoad(100),
   'value-load-1mb': valueLoad(1_000_000),
   'value-update': valueUpdate,
-  'keyed-one-key': subject<Locker>({
+  'one-key': subject<Locker>({
     open: (place) => openKeyedMutex(place).locker('key'),
     forms: lockerForms,
   }),

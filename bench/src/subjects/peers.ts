@@ -21,8 +21,6 @@ interface WebLocks {
   request(name: string, section: () => void): Promise<void>
 }
 
-const webLocks = (globalThis as { navigator?: { locks?: WebLocks } }).navigator?.locks
-
 function sharedWord(place: Place): Int32Array {
   return new Int32Array(
     place.share(() => new SharedArrayBuffer(256)),
@@ -33,7 +31,7 @@ function sharedWord(place: Place): Int32Array {
 
 /** The least that any lock can cost. It excludes nobody. */
 const floor = subject({
-  homes: ['memory'],
+  spaces: ['memory'],
   sharing: 'one thread',
   open: sharedWord,
   forms: {
@@ -72,7 +70,7 @@ class AtomicsLock {
 /** The reader's path of a lock that counts its readers in one word, as Go's does. */
 const atomicsReader = subject({
   access: 'read',
-  homes: ['memory'],
+  spaces: ['memory'],
   open: sharedWord,
   forms: {
     bare: (readers, section) => () => {
@@ -84,7 +82,7 @@ const atomicsReader = subject({
 })
 
 const v8Mutex = subject({
-  homes: ['memory'],
+  spaces: ['memory'],
   nodeFlags: ['--harmony-struct'],
   open(place) {
     const { Mutex } = Atomics as unknown as { Mutex: V8Mutex }
@@ -95,7 +93,7 @@ const v8Mutex = subject({
 
 const fileLock = subject({
   sharing: 'one task a thread',
-  homes: ['region'],
+  spaces: ['region'],
   open: (place) => ({
     locks: createRequire(import.meta.url)('fs-native-extensions') as FileLocks,
     file: openSync(join(place.directory, 'lock'), 'a+'),
@@ -121,7 +119,7 @@ const LOCKFILE_OPTIONS = {
 }
 
 const properLockfile = subject({
-  homes: ['region'],
+  spaces: ['region'],
   open: async (place) => ({
     lock: (await import('proper-lockfile')).default.lock,
     path: join(place.directory, 'data'),
@@ -136,7 +134,7 @@ const properLockfile = subject({
 })
 
 const asyncMutex = subject({
-  homes: ['memory'],
+  spaces: ['memory'],
   sharing: 'one thread',
   open: async () => new (await import('async-mutex')).Mutex(),
   forms: {
@@ -150,14 +148,13 @@ const asyncMutex = subject({
 })
 
 const webLock = subject({
-  homes: ['memory'],
-  // Seen between threads on Node 24 and 26.
+  spaces: ['memory'],
+  // Seen between threads on Node 26.
   losesUpdates: true,
-  unavailable: webLocks ? undefined : `Node ${process.versions.node} has no Web Locks`,
-  open: () => webLocks!,
+  open: () => (navigator as unknown as { locks: WebLocks }).locks,
   forms: {
     'with-async'(locks, section) {
-      const callback = (): void => section()
+      const callback = (): unknown => section()
       return () => locks.request('lock', callback)
     },
   },
@@ -170,16 +167,24 @@ export const PEERS = {
   'no-lock': noLock,
   'two-atomics': floor,
   'atomics-lock': subject({
-    homes: ['memory'],
+    spaces: ['memory'],
     open: (place) => new AtomicsLock(sharedWord(place)),
     forms: { bare },
   }),
   'atomics-reader': atomicsReader,
   'v8-mutex': v8Mutex,
   pthread: subject({
-    homes: ['region'],
+    spaces: ['region'],
     open: (place) => addon.monitor(place.arena.pthread),
-    forms: { bare },
+    // It cannot be awaited, so its async form blocks the event loop, inside an async function.
+    forms: {
+      bare,
+      'with-async': (it, section) => async () => {
+        it.lock()
+        section()
+        it.unlock()
+      },
+    },
   }),
   'fs-native-extensions': fileLock,
   'proper-lockfile': properLockfile,

@@ -1,5 +1,5 @@
 // A subject is something to contend for, with the forms in which it can be called.
-import type { Home, Place } from '../team/role.js'
+import type { Space, Place } from '../team/role.js'
 
 export const FORMS = [
   'bare',
@@ -19,7 +19,7 @@ export function isAsync(form: Form): boolean {
 }
 
 /** The critical section. A subject of many locks passes it the counter that goes with the lock. */
-export type Section = (counter?: Float64Array) => void
+export type Section = (counter?: Float64Array) => unknown
 /** Acquires, runs the section and releases. The async forms return a promise. */
 export type Step = () => unknown
 export type Forms<T> = Partial<Record<Form, (it: T, section: Section) => Step>>
@@ -33,13 +33,12 @@ interface Traits {
   /** Whether the section has the counter to itself, or only checks that no writer is inside. */
   access: 'write' | 'read'
   /** Only a subject that can live in a region crosses processes. */
-  homes: Home[]
+  spaces: Space[]
   /** A limit on who can share it. */
   sharing?: 'one thread' | 'one task a thread'
   /** It is known to let two holders in at once, so that is reported and does not fail the run. */
   losesUpdates?: boolean
   nodeFlags?: string[]
-  unavailable?: string | undefined
 }
 
 export interface Subject extends Traits {
@@ -56,7 +55,7 @@ export function subject<T>(
 ): Subject {
   return {
     access: 'write',
-    homes: ['memory', 'region'],
+    spaces: ['memory', 'region'],
     ...definition,
     forms: FORMS.filter((form) => form in definition.forms),
     async open(place) {

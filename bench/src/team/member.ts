@@ -7,18 +7,13 @@ import type { Report } from '../harness/summary.js'
 import { cpuMs } from '../harness/work.js'
 import { Region } from '../shmsync.js'
 import { Arena } from './arena.js'
-import { bystander, type Bystander, contend, type Contend, idle, type Idle } from './contend.js'
-import { exchange, type Exchange } from './exchange.js'
-import { pingPong, type PingPong } from './ping-pong.js'
-import type { Home, Place, Player } from './role.js'
-
-export type Role = Contend | Bystander | Idle | Exchange | PingPong
+import type { Cast, Player, Role, Space } from './role.js'
 
 export interface Plan {
   among: Among
-  home: Home
+  space: Space
   directory: string
-  members: { role: Role; cpu: number }[]
+  members: { role: Role; cpu: number | undefined }[]
   serialization?: 'json' | 'advanced' | undefined
 }
 
@@ -28,36 +23,22 @@ let arena: Arena
 let player: Player | undefined
 let followers: Remote<Member>[] = []
 
-function cast(role: Role, place: Place): Player | undefined | Promise<Player | undefined> {
-  switch (role.role) {
-    case 'contend':
-      return contend(role, place)
-    case 'bystander':
-      return bystander(role, place)
-    case 'idle':
-      return idle(place)
-    case 'exchange':
-      return exchange(role, place)
-    case 'ping-pong':
-      return pingPong(role, place)
-  }
-}
-
 const service = {
   async join(plan: Plan, index: number, shared: unknown[]): Promise<void> {
-    const { among, home, directory, members, serialization } = plan
+    const { among, space, directory, members, serialization } = plan
     const leads = index === 0
     const others = leads ? members.slice(1) : []
-    const start = (): Remote<Member> =>
-      new Remote<Member>(among, new URL(import.meta.url), { serialization })
-    // Threads start one by one: with the flag that V8's mutex needs, Node 20 can deadlock otherwise.
-    const remotes = (among === 'threads' ? others.slice(0, 1) : others).map(start)
+    const remotes = others.map(
+      () => new Remote<Member>(among, new URL(import.meta.url), { serialization }),
+    )
+    const { role, cpu } = members[index]!
+    const { default: cast } = (await import(`../roles/${role.role}.js`)) as { default: Cast }
     let region: Region | undefined
     let taken = 0
     arena = new Arena(directory)
-    player = await cast(members[index]!.role, {
+    player = await cast(role, {
       index,
-      home,
+      space,
       directory,
       arena,
       region: () => (region ??= Region.open(join(directory, 'region'))),
@@ -67,11 +48,10 @@ const service = {
       },
       partner: () => (leads ? remotes[0]!.port : portToParent),
     })
-    for (const other of others.keys())
-      await (remotes[other] ??= start()).call('join', plan, other + 1, shared)
+    await Promise.all(remotes.map((remote, other) => remote.call('join', plan, other + 1, shared)))
     followers = remotes.filter((_, other) => others[other]!.role.role !== 'bystander')
     // Last, or the followers would inherit it while they start.
-    addon.pin(members[index]!.cpu)
+    if (cpu !== undefined) addon.pin(cpu)
   },
 
   async play(round: number, stride: number): Promise<{ reports: Report[]; cpuMs: number }> {

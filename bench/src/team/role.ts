@@ -4,12 +4,22 @@ import type { Report } from '../harness/summary.js'
 import type { Region } from '../shmsync.js'
 import type { Arena } from './arena.js'
 
-export type Home = 'memory' | 'region'
+export type Space = 'memory' | 'region'
+
+/**
+ * What a member does. `role` names a file in roles/, whose default export takes this object and a
+ * Place, and returns a Player, or nothing if the member only stands by.
+ */
+export interface Role {
+  role: string
+}
+
+export type Cast = (role: Role, place: Place) => Player | undefined | Promise<Player | undefined>
 
 export interface Place {
   /** Member 0 leads: it starts the others, as workers or as child processes. */
   index: number
-  home: Home
+  space: Space
   directory: string
   arena: Arena
   region(): Region
@@ -31,6 +41,6 @@ export function primitive<T extends { handle: unknown }>(
   place: Place,
   ways: { open: (region: Region) => T; create: () => T; from: (handle: T['handle']) => T },
 ): T {
-  if (place.home === 'region') return ways.open(place.region())
+  if (place.space === 'region') return ways.open(place.region())
   return ways.from(place.share(() => ways.create().handle))
 }

@@ -1,5 +1,6 @@
 // The timer's side of a team: it starts each round, closes the window, and checks the counters.
 import { setTimeout as sleep } from 'node:timers/promises'
+import { buildFlags } from '../harness/builds.js'
 import { addon } from '../harness/addon.js'
 import type { Metrics, Session, Trial } from '../harness/model.js'
 import { Remote } from '../harness/remote.js'
@@ -7,43 +8,48 @@ import { scratchDirectory } from '../harness/scratch.js'
 import { openSession } from '../harness/session.js'
 import { strideFor, summarize } from '../harness/summary.js'
 import { Arena } from './arena.js'
-import type { Member, Plan, Role } from './member.js'
+import type { Member, Plan } from './member.js'
+import type { Role } from './role.js'
 
 /**
  * Slow operations need longer to be compiled. Even fast ones need a second window, to run as
- * compiled functions and not as patched-up frames, and a crowd needs a window for each member.
+ * compiled functions and not as patched-up frames, and a crowd needs longer windows.
  */
-const WARM_UP = { operationsEach: 10_000, minWindows: 2, maxWindows: 10 }
+const WARM_UP = { operationsEach: 10_000, minWindows: 2, maxMs: 400, windowMs: 40, msEach: 10 }
 
-export interface Team extends Pick<Plan, 'among' | 'home' | 'serialization'> {
+export interface Team<R extends Role = Role> extends Pick<
+  Plan,
+  'among' | 'space' | 'serialization'
+> {
   name: string
-  isPeer?: boolean
-  roles: Role[]
-  /** Lengthens the window, for figures that rest on rare events. */
-  stretch?: number | undefined
+  roles: R[]
+  /** By default each member is pinned to a CPU, dealt round. */
+  unpinned?: boolean | undefined
+  /** The shortest window, for figures that rest on rare events. */
+  minWindowMs?: number | undefined
   nodeFlags?: string[] | undefined
   losesUpdates?: boolean | undefined
-  unavailable?: string | undefined
 }
 
-export function teamTrial(team: Team): Trial {
+export function teamTrial<R extends Role>(team: Team<R>): Trial {
   return {
     name: team.name,
     key: JSON.stringify(team),
-    isPeer: team.isPeer,
-    unavailable: team.unavailable,
-    open: (windowMs) => open(team, windowMs),
+    open: (windowMs, build) => open(team, windowMs, build),
   }
 }
 
-function open(team: Team, windowMs: number): Promise<Session> {
-  const { among, home, serialization, roles } = team
+function open(team: Team, windowMs: number, build?: string): Promise<Session> {
+  const { among, space, serialization, roles } = team
   const directory = scratchDirectory()
   const arena = Arena.create(directory)
-  const members = roles.map((role, index) => ({ role, cpu: addon.cpuFor(index) }))
+  const members = roles.map((role, index) => ({
+    role,
+    cpu: team.unpinned ? undefined : addon.cpuFor(index),
+  }))
   const players = roles.filter(({ role }) => role !== 'bystander').length
   const leader = new Remote<Member>('processes', new URL('member.js', import.meta.url), {
-    execArgv: team.nodeFlags ?? [],
+    execArgv: [...(team.nodeFlags ?? []), ...buildFlags(build)],
   })
   let round = 0
   let rate = 0
@@ -72,14 +78,14 @@ function open(team: Team, windowMs: number): Promise<Session> {
   }
 
   async function warmUp(): Promise<void> {
-    const minWindows = Math.max(WARM_UP.minWindows, players)
+    const ms = Math.max(WARM_UP.windowMs, WARM_UP.msEach * players)
     let operations = 0
     while (
-      round < minWindows ||
-      (round < WARM_UP.maxWindows && operations < WARM_UP.operationsEach)
+      round < WARM_UP.minWindows ||
+      (round * ms < WARM_UP.maxMs && operations < WARM_UP.operationsEach)
     ) {
-      await play(windowMs)
-      operations += (rate * windowMs) / 1000 / players
+      await play(ms)
+      operations += (rate * ms) / 1000 / players
     }
   }
 
@@ -87,10 +93,10 @@ function open(team: Team, windowMs: number): Promise<Session> {
     {
       directory,
       async prepare() {
-        await leader.call('join', { among, home, directory, members, serialization }, 0, [])
+        await leader.call('join', { among, space, directory, members, serialization }, 0, [])
         await warmUp()
       },
-      sample: () => play(windowMs * (team.stretch ?? 1)),
+      sample: () => play(Math.max(windowMs, team.minWindowMs ?? 0)),
       kill() {
         killed = true
         return leader.kill()

@@ -1,5 +1,5 @@
 // The ways to state a target.
-import type { Metric, Row, Trial } from '../harness/model.js'
+import type { Metric, Row, Trial } from './model.js'
 
 export const US = 1000
 export const MIB = 2 ** 20
@@ -14,7 +14,8 @@ export function smaller(id: string, metric: Metric, ours: Trial, peer: Trial, bo
   return { id, metric, ours, peers: [peer], target: { kind: 'ratio', bound } }
 }
 
-export function atMost(id: string, metric: Metric, ours: Trial, bound: number): Row {
+/** With no bound, only shows the figure. */
+export function atMost(id: string, metric: Metric, ours: Trial, bound?: number): Row {
   return { id, metric, ours, peers: [], target: { kind: 'limit', bound } }
 }
 

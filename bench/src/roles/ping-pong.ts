@@ -2,7 +2,7 @@
 import { addon, type Monitor } from '../harness/addon.js'
 import { Cond } from '../shmsync.js'
 import { openMutex } from '../subjects/ours.js'
-import { type Place, type Player, primitive } from './role.js'
+import { type Place, type Player, primitive } from '../team/role.js'
 
 export interface PingPong {
   role: 'ping-pong'
@@ -24,7 +24,7 @@ function openMonitor(place: Place): Monitor {
   }
 }
 
-export function pingPong({ via }: PingPong, place: Place): Player {
+export default function pingPong({ via }: PingPong, place: Place): Player {
   const { arena, index } = place
   const monitor = via === 'pthread' ? addon.monitor(arena.pthread) : openMonitor(place)
   const counter = arena.counter()

@@ -1,13 +1,13 @@
-// The role of taking a lock over and over, and two roles that go with it.
+// The role of taking a lock over and over.
 import { subscribe, unsubscribe } from 'node:diagnostics_channel'
-import { monitorEventLoopDelay } from 'node:perf_hooks'
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises'
 import type { Report } from '../harness/summary.js'
+import { watchingLoop } from '../harness/loop-delay.js'
 import { spin } from '../harness/work.js'
 import { startMutexProfile } from '../shmsync.js'
 import { SUBJECTS, type SubjectName } from '../subjects/index.js'
 import { type Form, isAsync, type Opened, type Step } from '../subjects/subject.js'
-import type { Place, Player } from './role.js'
+import type { Place, Player } from '../team/role.js'
 
 export interface Contend {
   role: 'contend'
@@ -16,6 +16,8 @@ export interface Contend {
   /** Turns of `spin` with the lock held, and between holds. */
   inside: number
   outside: number
+  /** Times every wait to find the longest, and not only those that are sampled. */
+  timesAll: boolean
   /** Concurrent callers in this thread, for the async forms. */
   tasks?: number | undefined
   /** A `visitor` sleeps 1 ms between holds and times every wait. A `hog` times none. */
@@ -26,28 +28,17 @@ export interface Contend {
   profile?: 'running' | 'finished' | undefined
 }
 
-/** Uses a lock once, and then stays attached and idle. */
-export interface Bystander {
-  role: 'bystander'
-  subject: SubjectName
-}
-
-/** Reports the delay of an event loop that has nothing to do. */
-export interface Idle {
-  role: 'idle'
-}
-
 const BATCH = 1000
 const PROFILE_RATE = 100
 
-export async function contend(role: Contend, place: Place): Promise<Player> {
+export default async function contend(role: Contend, place: Place): Promise<Player> {
   const subject = await SUBJECTS[role.subject].open(place)
   const tasks = Array.from({ length: role.tasks ?? 1 }, () => task(role, place, subject))
   if (role.profile === 'running') startMutexProfile({ rate: PROFILE_RATE })
   if (role.profile === 'finished') observeBriefly()
 
   async function play(stride: number): Promise<Report> {
-    const waits: number[] = []
+    const waits: Waits = { sampled: [], longest: 0 }
     const every = role.manner === 'visitor' ? 1 : stride
     const counts = await Promise.all(tasks.map(async (run) => run(every, waits)))
     const all = counts.reduce((sum, count) => sum + count, 0)
@@ -55,24 +46,11 @@ export async function contend(role: Contend, place: Place): Promise<Player> {
       // Each task's last operation ended after the window had closed.
       operations: all - counts.filter((count) => count > 0).length,
       writes: SUBJECTS[role.subject].access === 'write' ? all : 0,
-      waits: role.manner === 'hog' ? [] : waits,
+      waits: role.manner === 'hog' ? [] : waits.sampled,
+      worst: role.timesAll ? { longestWait: waits.longest } : {},
     }
   }
   return { play: role.watchLoop ? watchingLoop(play) : play, verify: subject.verify }
-}
-
-export async function bystander(role: Bystander, place: Place): Promise<undefined> {
-  const subject = await SUBJECTS[role.subject].open(place)
-  subject.step('bare', () => {})()
-}
-
-export function idle({ arena }: Place): Player {
-  return {
-    play: watchingLoop(async () => {
-      while (arena.stop[0] === 0) await sleep(5)
-      return { writes: 0, waits: [] }
-    }),
-  }
 }
 
 function observeBriefly(): void {
@@ -82,35 +60,34 @@ function observeBriefly(): void {
   unsubscribe('shmsync:contention', ignore)
 }
 
-function watchingLoop(play: (stride: number) => Promise<Report>): Player['play'] {
-  return async (stride) => {
-    const delay = monitorEventLoopDelay({ resolution: 1 })
-    delay.enable()
-    const report = await play(stride)
-    delay.disable()
-    return { ...report, loopDelayP99: delay.percentile(99) / 1e6 }
-  }
+interface Waits {
+  sampled: number[]
+  longest: number
 }
 
 /** One caller's loop. It adds to `waits`, and returns how many operations it made. */
-type Task = (stride: number, waits: number[]) => number | Promise<number>
+type Task = (stride: number, waits: Waits) => number | Promise<number>
 
 function task(role: Contend, { arena }: Place, subject: Opened): Task {
-  const { inside, outside } = role
+  const { inside, outside, timesAll } = role
   const { stop } = arena
   const counter = arena.counter()
   const visits = role.manner === 'visitor'
   const nap = new Int32Array(visits ? new SharedArrayBuffer(4) : new ArrayBuffer(0))
-  let askedAt = 0
+  const askedAt = new Float64Array(1)
   /** Where the wait of the operation under way goes, if it is being timed. */
-  let timed: number[] | null = null
+  let timed: Waits | null = null
+  let isSample = false
 
-  const startTiming = (waits: number[]): void => {
+  const startTiming = (waits: Waits, sample: boolean): void => {
     timed = waits
-    askedAt = performance.now()
+    isSample = sample
+    askedAt[0] = performance.now()
   }
   const endTiming = (): void => {
-    timed!.push(performance.now() - askedAt)
+    const wait = performance.now() - askedAt[0]!
+    if (isSample) timed!.sampled.push(wait)
+    if (wait > timed!.longest) timed!.longest = wait
     timed = null
   }
   const sections = {
@@ -146,10 +123,10 @@ function task(role: Contend, { arena }: Place, subject: Opened): Task {
     do {
       if (visits) Atomics.wait(nap, 0, 0, 1)
       if (done === nextTimed) {
-        startTiming(waits)
+        startTiming(waits, true)
         nextTimed += stride
-      }
-      done += repeat(Math.min(nextTimed - done, BATCH))
+      } else if (timesAll) startTiming(waits, false)
+      done += repeat(timesAll ? 1 : Math.min(nextTimed - done, BATCH))
     } while (stop[0] === 0)
     timed = null
     return done
@@ -161,9 +138,9 @@ function task(role: Contend, { arena }: Place, subject: Opened): Task {
       if (visits) await sleep(1)
       else if (role.watchLoop) await nextTurn()
       if (done === nextTimed) {
-        startTiming(waits)
+        startTiming(waits, true)
         nextTimed += stride
-      }
+      } else if (timesAll) startTiming(waits, false)
       await step()
       if (outside > 0) spin(outside)
     }

@@ -2,7 +2,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises'
 import { isControl, post } from '../harness/remote.js'
 import { Channel } from '../shmsync.js'
-import { type Place, type Player, primitive } from './role.js'
+import { type Place, type Player, primitive } from '../team/role.js'
 
 export interface Exchange {
   role: 'exchange'
@@ -140,7 +140,7 @@ function port(_: Exchange, place: Place): Transport {
   }
 }
 
-export function exchange(role: Exchange, place: Place): Player {
+export default function exchange(role: Exchange, place: Place): Player {
   const transport = { blocking, async: awaiting, port }[role.via](role, place)
   const { make, read } = codec(role)
   const { stop } = place.arena
