@@ -1,7 +1,7 @@
 // Whatever is at a region's path, opening it gives a region or a coded error, and never a crash or a hang.
 import { execFileSync } from 'node:child_process'
 import * as fs from 'node:fs'
-import fc from 'fast-check'
+import * as fc from 'fast-check'
 import { Region } from 'shmsync'
 import { describe, expect, test } from 'vitest'
 import { BLOCK, fileWith, nodesOf, objectIn, offsets, sampleBytes } from '../samples/index.mjs'
@@ -249,7 +249,7 @@ describe('a damaged region', () => {
       maxLength: 3,
     })
     const numRuns = Number(process.env.SHMSYNC_TEST_DAMAGES ?? 400)
-    const damages = fc.sample(edits, { seed: 1, numRuns, unbiased: true })
+    const damages = await fc.sample(edits, { seed: 1, numRuns, unbiased: true })
 
     const outcomes = await startProcess().run(useDamagedCopies, tempPath(), good, damages)
     expect(Object.keys(outcomes).filter((it) => !/^(worked|ERR_SYNC_\w+)$/.test(it))).toEqual([])

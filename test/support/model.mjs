@@ -17,7 +17,7 @@
 //
 // A result that is `{ error: name }` stands for a throw.
 
-import fc from 'fast-check'
+import * as fc from 'fast-check'
 import { expect } from 'vitest'
 import { LAPSE_MS, point } from './remote.mjs'
 import { until } from './wait.mjs'
@@ -132,7 +132,7 @@ export async function checkModel(Model, home, numRuns) {
       (_method, Class, ...args) =>
         new Class(...args),
   )
-  const property = fc.asyncProperty(stepsOf(Model), async (steps) => {
+  const property = fc.property(stepsOf(Model), async (steps) => {
     const game = new Game(Model, Model.make(place), peer)
     await point(peer, game.it)
     let began
