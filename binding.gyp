@@ -9,6 +9,7 @@
         "native/binding/primitives.cc",
         "native/binding/shared_buffer.cc",
         "native/binding/spaces.cc",
+        "native/binding/transfer.cc",
         "native/binding/waiting.cc",
         "native/core/primitives/channel.cc",
         "native/core/primitives/cond.cc",

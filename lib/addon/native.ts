@@ -151,6 +151,9 @@ export interface Native {
   addressOf(view: ArrayBufferView): number
   isInRegion(view: ArrayBufferView): boolean
   useScratch(view: ArrayBufferView): void
+  transferBuffer(): ArrayBuffer
+  lend(bytes: Uint8Array): void
+  takeApart(): Buffer
   uniqueNumber(): number
   randomDigits(): string
 

@@ -43,8 +43,7 @@ function measure(value: unknown, room: number, depth: number, seen: Seen | undef
   const builtIn = builtInOf(value)
   if (builtIn !== 'Object' && builtIn !== 'Array') return -1
   if (typeof (value as { toJSON?: unknown }).toJSON === 'function') return -1
-  if (seen !== undefined && (!seen.add(value) || isBare(value)))
-    return -1
+  if (seen !== undefined && (!seen.add(value) || isBare(value))) return -1
 
   room -= 2
   if (Array.isArray(value)) {

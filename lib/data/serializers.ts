@@ -2,8 +2,7 @@
 // and loaded when the first such value is met.
 import { Buffer } from 'node:buffer'
 import { DefaultSerializer, Deserializer } from 'node:v8'
-// The build that has no native addon of its own, and compiles no code from what it reads.
-import { Packr } from 'msgpackr/index-no-eval'
+import { Packr } from 'msgpackr'
 import { builtInOf, isErrorClass, objectsIn, prototypeOf, VIEW_CLASSES } from './built-ins'
 import type { ViewClass } from './built-ins'
 import type { Supplement } from './survey'

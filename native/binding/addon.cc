@@ -47,6 +47,7 @@ Napi::Object initialize(Napi::Env env, Napi::Object object) {
   defineSpaces(exports);
   defineWaiting(exports);
   definePrimitives(exports);
+  defineTransfer(exports);
   defineInspection(exports);
   return object;
 }

@@ -149,6 +149,7 @@ class Exports {
 void defineSpaces(Exports& exports);
 void defineWaiting(Exports& exports);
 void definePrimitives(Exports& exports);
+void defineTransfer(Exports& exports);
 void defineInspection(Exports& exports);
 
 }  // namespace shmsync::binding

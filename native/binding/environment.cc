@@ -6,7 +6,7 @@ namespace shmsync::binding {
 
 // The hook runs when a worker ends, however it ends. Waits are dropped without leave(), so that the
 // sweep treats them as a dead thread's, and a Cond's signal is passed on.
-Environment::Environment(Napi::Env env) : env_(env) {
+Environment::Environment(Napi::Env env) : transfer(env), env_(env) {
   env.AddCleanupHook([this] {
     stopNotifiers();
     pending_.clear();

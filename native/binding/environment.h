@@ -8,6 +8,7 @@
 #include "../core/primitives/keyed_mutex.h"
 #include "../core/space/region.h"
 #include "../core/wait/notifier.h"
+#include "transfer.h"
 
 namespace shmsync::binding {
 
@@ -65,6 +66,7 @@ class Environment {
 
   std::string openingPath;      // names the region in an error from before it has a home
   uint64_t* scratch = nullptr;  // JavaScript's buffer for messages
+  JsTransfer transfer;
   uint64_t keyWords[wordsFor(KeyText::kMaxLength * 2) + 1];
   std::vector<RecordSnapshot> deadlock;  // the cycle that the last kDeadlock was for
 

@@ -1,4 +1,5 @@
-// An encoded value on its way into or out of shared memory. lib/data/codec.ts says what the tags mean.
+// An encoded value on its way into or out of shared memory. lib/data/codec.ts says what the tags
+// mean.
 #pragma once
 
 #include <cstring>
@@ -59,7 +60,8 @@ inline void copyOut(std::byte* to, const std::byte* shared, size_t length) {
 #else  // The sanitizer knows nothing of fences, so it is shown the same order byte by byte.
 
 inline void copyIn(std::byte* shared, const std::byte* from, size_t length) {
-  for (size_t i = 0; i < length; i++) reinterpret_cast<Shared<std::byte>*>(shared)[i].stage(from[i]);
+  for (size_t i = 0; i < length; i++)
+    reinterpret_cast<Shared<std::byte>*>(shared)[i].stage(from[i]);
 }
 
 inline void copyOut(std::byte* to, const std::byte* shared, size_t length) {
