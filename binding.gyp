@@ -18,6 +18,7 @@
         "native/core/primitives/semaphore.cc",
         "native/core/primitives/shared_value.cc",
         "native/core/primitives/wait_group.cc",
+        "native/core/recovery/kinds.cc",
         "native/core/recovery/recovery.cc",
         "native/core/recovery/verify.cc",
         "native/core/space/directory.cc",

@@ -5,8 +5,8 @@
 
 #include "../../native/core/primitives/rw_mutex.h"
 #include "../../native/core/primitives/wait_group.h"
+#include "../../native/core/recovery/recovery.h"
 #include "../../native/core/space/directory.h"
-#include "../../native/core/space/region.h"
 #include "contest.h"
 
 namespace bench {
@@ -47,7 +47,7 @@ class Seat {
  private:
   static std::shared_ptr<shmsync::Space> spaceFor(const Shape& shape) {
     if (!shape.processes) return shmsync::processSpace();
-    return std::make_shared<shmsync::Region>(shmsync::RegionOptions{shape.directory + "/region"});
+    return shmsync::openRegion(shmsync::RegionOptions{shape.directory + "/region"});
   }
 };
 

@@ -1,5 +1,6 @@
 // Joining and leaving spaces, and finding memory in them.
-#include "../core/space/directory.h"
+#include "../core/recovery/kinds.h"
+#include "../core/recovery/recovery.h"
 #include "define.h"
 #include "shared_buffer.h"
 
@@ -41,7 +42,7 @@ void defineSpaces(Exports& exports) {
   exports.define("joinProcess",
                  [](Environment& e) { return e.join(processSpace(), nullptr, "", false); });
   exports.define("joinRegion", [](Environment& e, Napi::Object options) {
-    const auto region = std::make_shared<Region>(readOptions(e, options));
+    const auto region = openRegion(readOptions(e, options));
     const bool observe = options.Get("observe").ToBoolean();
     const uint32_t index = e.join(region, region.get(), e.openingPath, observe);
     e.openingPath.clear();
@@ -64,6 +65,9 @@ void defineSpaces(Exports& exports) {
     return membership.region->lockDescriptor();
   });
 
+  exports.define("cellSize", [](Environment&, Kind kind, uint64_t first, uint64_t second) {
+    return findKind(kind)->cellSize({first, second});
+  });
   exports.define("findObject", [](Environment& e, Member& member, std::string name) {
     const std::optional<NamedObject> object = findObject(member.space(), name);
     return object ? describe(e.env(), *object) : e.env().Undefined();

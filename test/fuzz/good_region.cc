@@ -9,8 +9,8 @@
 #include "../../native/core/primitives/semaphore.h"
 #include "../../native/core/primitives/shared_value.h"
 #include "../../native/core/primitives/wait_group.h"
+#include "../../native/core/recovery/recovery.h"
 #include "../../native/core/space/directory.h"
-#include "../../native/core/space/region.h"
 #include "../native/driver.h"
 
 namespace shmsync::test {
@@ -22,7 +22,7 @@ std::string readFile(const std::string& path) {
 }
 
 std::string makeGoodRegion(const std::string& path) {
-  const auto region = std::make_shared<Region>(RegionOptions{.path = path});
+  const auto region = openRegion(RegionOptions{.path = path});
   region->header().nonce.store(1);  // so that keys fall into the same buckets in every run
   const auto make = [&](const char* name, Shape shape) {
     return findOrMakeObject(*region, name, shape).ref;

@@ -8,7 +8,7 @@
 #include <filesystem>
 #include <fstream>
 
-#include "../../native/core/space/region.h"
+#include "../../native/core/recovery/recovery.h"
 #include "good_region.h"
 #include "use_region.h"
 
@@ -49,7 +49,7 @@ class Target {
 
     std::shared_ptr<Member> member;
     try {
-      member = std::make_shared<Member>(std::make_shared<Region>(RegionOptions{.path = path_}), 0);
+      member = std::make_shared<Member>(openRegion(RegionOptions{.path = path_}), 0);
       useEveryObject(member);
     } catch (const Error& error) {
       if (member || readFile(path_) == bytes) return;

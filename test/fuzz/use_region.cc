@@ -109,7 +109,7 @@ void useObject(const std::shared_ptr<Member>& self, const NamedObject& object) {
   const auto& [kind, size, parameters] = object.shape;
   const Ref ref = object.ref;
   const auto isModest = [](uint64_t number) { return number >= 1 && number <= kLargestMessage; };
-  const ChannelShape wake = {static_cast<uint32_t>(parameters[0]),
+  const ChannelShape ring = {static_cast<uint32_t>(parameters[0]),
                              static_cast<uint32_t>(parameters[1])};
   switch (kind) {
     case Kind::kArray:
@@ -137,8 +137,8 @@ void useObject(const std::shared_ptr<Member>& self, const NamedObject& object) {
       }
       return;
     case Kind::kChannel:
-      if (isModest(parameters[0]) && isModest(parameters[1]) && size == wake.size()) {
-        useChannel(member, ref, wake);
+      if (isModest(parameters[0]) && isModest(parameters[1]) && size == ring.size()) {
+        useChannel(member, ref, ring);
       }
       return;
     case Kind::kKeyedMutex:

@@ -7,8 +7,8 @@
 #include <filesystem>
 #include <thread>
 
+#include "../../native/core/recovery/recovery.h"
 #include "../../native/core/space/directory.h"
-#include "../../native/core/space/region.h"
 #include "driver.h"
 
 namespace shmsync::test {
@@ -21,7 +21,7 @@ constexpr Nanos kBriefly = 5 * kMillisecond;
 class TempFile {
  public:
   ~TempFile() { std::filesystem::remove(options.path); }
-  std::shared_ptr<Region> open() const { return std::make_shared<Region>(options); }
+  std::shared_ptr<Region> open() const { return openRegion(options); }
 
   const RegionOptions options{.path = (std::filesystem::temp_directory_path() /
                                        ("shmsync-test-" + std::to_string(os::randomBits())))

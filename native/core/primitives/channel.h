@@ -6,6 +6,7 @@
 #pragma once
 
 #include "../wait/wait.h"
+#include "kind.h"
 #include "latch.h"
 #include "message.h"
 
@@ -86,6 +87,18 @@ class ReceiveWait final : public ChannelWait {
 
  private:
   Status attempt() override;
+};
+
+inline constexpr KindTraits kChannelTraits = {
+    .kind = Kind::kChannel,
+    .cellSize =
+        [](const Parameters& parameters) {
+          return ChannelShape{static_cast<uint32_t>(parameters[0]),
+                              static_cast<uint32_t>(parameters[1])}
+              .size();
+        },
+    .sweepCell = [](Member& by, Ref ref,
+                    uint32_t slot) { by.space().cell<ChannelCell>(ref).sender.sweep(slot); },
 };
 
 }  // namespace shmsync

@@ -100,13 +100,18 @@ Status CondWait::attempt() {
 
 Status CondWait::lastTry() {
   repair();
+  dispatch();
   return withdraw() ? Status::kTimedOut : poll();
 }
 
 void CondWait::repair() {
   list().reapDead([](const RecordSnapshot& entry) { return entry.is(Record::kSignalled); });
   lock_.repair();
-  if (lock_.cell().deaths.load() != lockDeaths_) {
+}
+
+// A holder of the lock that died may have changed the condition and had no time to signal.
+void CondWait::dispatch() {
+  if (isPublished() && lock_.cell().deaths.load() != lockDeaths_) {
     cond_.signalAll([&](const RecordSnapshot& entry) { return entry.link == link(); });
   }
 }

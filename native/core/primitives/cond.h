@@ -55,7 +55,7 @@ class CondWait final : public Wait {
 
  private:
   Status attempt() override;
-  void dispatch() override {}
+  void dispatch() override;
   void repair() override;
   uint64_t recordFlags() const override { return Record::kCountOne; }
   uint64_t signalsIn(uint64_t state) const;
@@ -68,6 +68,16 @@ class CondWait final : public Wait {
   uint64_t callers_ = 1;
   uint64_t collected_ = 0;
   uint64_t finished_ = 0;
+};
+
+inline constexpr KindTraits kCondTraits = {
+    .kind = Kind::kCond,
+    .cellSize = fixedSize<kBlockSize>,
+    .reapedRole = Role::kCond,
+    .beforeReap =
+        [](Member& by, Ref ref, const RecordSnapshot& dead) {
+          if (dead.is(Record::kSignalled)) Cond(by, ref).broadcastPast(dead);
+        },
 };
 
 }  // namespace shmsync

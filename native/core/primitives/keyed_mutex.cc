@@ -181,6 +181,12 @@ void KeyedMutex::sweep(Member& by, uint32_t slot) {
   });
 }
 
+void KeyedMutex::survey(Space& space, Survey& survey) {
+  forEachNode<Claim>(space, space.header().claims, [&](Claim& claim, Link link) {
+    survey.add(link, sizeof(Claim) + claim.capacity.load() * 8);
+  });
+}
+
 std::optional<std::u16string> KeyedMutex::textOf(Space& space, const ClaimSnapshot& entry) {
   const size_t length = entry.claim->length.peek();
   if (length > KeyText::kMaxLength) return std::nullopt;

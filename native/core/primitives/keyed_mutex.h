@@ -69,6 +69,7 @@ class KeyedMutex {
   std::optional<ClaimSnapshot> holder() const;
 
   static void sweep(Member& by, uint32_t slot);
+  static void survey(Space& space, Survey& survey);
   // Nothing if the claim has changed hands since `entry` was read.
   static std::optional<std::u16string> textOf(Space& space, const ClaimSnapshot& entry);
 
@@ -102,6 +103,13 @@ class KeyWait final : public Wait {
   const std::vector<uint64_t> words_;
   KeyedMutex mutex_;
   const uint64_t flags_;
+};
+
+inline constexpr KindTraits kKeyedMutexTraits = {
+    .kind = Kind::kKeyedMutex,
+    .cellSize = fixedSize<kBlockSize>,
+    .sweepNodes = KeyedMutex::sweep,
+    .surveyNodes = KeyedMutex::survey,
 };
 
 }  // namespace shmsync

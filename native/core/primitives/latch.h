@@ -8,15 +8,17 @@ namespace shmsync {
 
 class Latch {
  public:
-  MemberId holder() const { return holder_.load(); }
-  bool isFree() const { return holder() == 0; }
+  bool isFree() const { return holder_.load() == 0; }
   bool tryTake(Member& member) { return isFree() && holder_.cas(0, member.id()); }
   void release() { holder_.store(0); }
 
-  void releaseFrom(MemberId dead) { holder_.cas(dead, 0); }
+  void sweep(uint32_t slot) {
+    const MemberId holder = holder_.load();
+    if (slotIndex(holder) == slot) holder_.cas(holder, 0);
+  }
   void repair(Space& space) {
     const MemberId holder = holder_.load();
-    if (holder != 0 && !space.isAlive(holder)) releaseFrom(holder);
+    if (holder != 0 && !space.isAlive(holder)) holder_.cas(holder, 0);
   }
 
  private:

@@ -101,6 +101,11 @@ void Mutex::repair() {
   if (isLocked(state) && !member_.space().isAlive(ownerOf(state))) abandonIfHeldBy(ownerOf(state));
 }
 
+void Mutex::sweep(Member& by, Ref ref, uint32_t slot) {
+  const MemberId owner = ownerOf(by.space().cell<MutexCell>(ref).word.load());
+  if (slotIndex(owner) == slot) Mutex(by, ref).abandonIfHeldBy(owner);
+}
+
 void Mutex::noteOverdueWaiter() {
   const uint32_t state = cell_.word.load();
   if (!isLocked(state) || isStarving(state)) return;

@@ -12,6 +12,7 @@
 #pragma once
 
 #include "../wait/wait.h"
+#include "kind.h"
 
 namespace shmsync {
 
@@ -62,7 +63,7 @@ class Mutex {
 
   virtual void dispatch();
   virtual void repair();
-  void abandonIfHeldBy(MemberId dead);
+  static void sweep(Member& by, Ref ref, uint32_t slot);
   // Shows now, for inspection, the change of mode that the next unlock would make.
   void noteOverdueWaiter();
 
@@ -90,6 +91,7 @@ class Mutex {
 
  private:
   bool clearQueueFlags(uint32_t state);
+  void abandonIfHeldBy(MemberId dead);
   // kStarving if a waiter of that place is now overdue, else 0.
   uint32_t modeFor(const Arrival& waiter, uint32_t state);
 };
@@ -135,6 +137,19 @@ class LockWaitFor final : public LockWait {
  private:
   Mutex& mutex() override { return lock_; }
   Lock lock_;
+};
+
+inline constexpr KindTraits kMutexTraits = {
+    .kind = Kind::kMutex,
+    .cellSize = fixedSize<sizeof(MutexCell)>,
+    .sweepCell = Mutex::sweep,
+};
+
+// A Once is a Mutex, followed by a result that only lib/ reads and writes.
+inline constexpr KindTraits kOnceTraits = {
+    .kind = Kind::kOnce,
+    .cellSize = fixedSize<512>,
+    .sweepCell = Mutex::sweep,
 };
 
 }  // namespace shmsync

@@ -67,4 +67,10 @@ class ReadWait final : public Wait {
   const bool mayJoin_;
 };
 
+inline constexpr KindTraits kRWMutexTraits = {
+    .kind = Kind::kRWMutex,
+    .cellSize = fixedSize<sizeof(MutexCell)>,
+    .sweepCell = Mutex::sweep,
+};
+
 }  // namespace shmsync

@@ -8,6 +8,7 @@
 
 #include "../wait/lease.h"
 #include "../wait/wait.h"
+#include "kind.h"
 
 namespace shmsync {
 
@@ -51,6 +52,11 @@ class AcquireWait final : public Wait {
 
   Semaphore semaphore_;
   Lease lease_;
+};
+
+inline constexpr KindTraits kSemaphoreTraits = {
+    .kind = Kind::kSemaphore,
+    .cellSize = fixedSize<kBlockSize>,
 };
 
 }  // namespace shmsync

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "../wait/wait.h"
+#include "kind.h"
 #include "latch.h"
 #include "message.h"
 
@@ -65,6 +66,18 @@ class StoreWait final : public Wait {
   SharedValue value_;
   const uint64_t expectedVersion_;
   const uint64_t* const content_;
+};
+
+inline constexpr KindTraits kSharedValueTraits = {
+    .kind = Kind::kSharedValue,
+    .cellSize =
+        [](const Parameters& parameters) {
+          return SharedValue::size(static_cast<uint32_t>(parameters[0]));
+        },
+    .sweepCell =
+        [](Member& by, Ref ref, uint32_t slot) {
+          for (Latch& writer : by.space().cell<ValueCell>(ref).writers) writer.sweep(slot);
+        },
 };
 
 }  // namespace shmsync

@@ -8,6 +8,7 @@
 
 #include "../wait/lease.h"
 #include "../wait/wait.h"
+#include "kind.h"
 
 namespace shmsync {
 
@@ -84,6 +85,14 @@ class GroupWait final : public Wait {
 
   WaitGroup group_;
   const uint64_t ticket_;
+};
+
+inline constexpr KindTraits kWaitGroupTraits = {
+    .kind = Kind::kWaitGroup,
+    .cellSize = fixedSize<sizeof(WaitGroupCell)>,
+    .reapedRole = Role::kTask,
+    .beforeReap = [](Member& by, Ref ref,
+                     const RecordSnapshot& dead) { WaitGroup(by, ref).reportDeath(dead); },
 };
 
 }  // namespace shmsync

@@ -3,8 +3,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "../primitives/channel.h"
-#include "../primitives/keyed_mutex.h"
+#include "kinds.h"
 
 namespace shmsync {
 namespace {
@@ -13,12 +12,14 @@ void require(bool isSound) {
   if (!isSound) throw Error(fault::kDamaged, "it is corrupt: its parts do not fit together");
 }
 
-class Survey {
+class HeapSurvey final : public Survey {
  public:
-  explicit Survey(Space& space) : space_(space) {}
+  explicit HeapSurvey(Space& space) : space_(space) {}
+
+  void add(Link link, uint64_t size) override { add(link, size, Kind{}); }
 
   // `top` moves before a node is linked in, so it is read after the link.
-  void add(Link link, uint64_t size, Kind kind = {}) {
+  void add(Link link, uint64_t size, Kind kind) {
     space_.bytes(link * kBlockSize, size);
     const uint64_t end = heapEnd(space_.header().top.load());
     require(link + blocksFor(size) <= end && parts_.size() < end - kFirstBlock);
@@ -27,9 +28,10 @@ class Survey {
 
   // A sweep uses a cell by its kind, whatever size its entry gives.
   void addObject(const NameEntry& entry, Link link) {
-    const uint64_t least = entry.kind == Kind::kChannel ? sizeof(ChannelCell) : 1;
+    const KindTraits* traits = findKind(entry.kind);
+    const uint64_t least = traits ? traits->cellSize({}) : 0;
     add(link, sizeof(NameEntry) + entry.nameLength);
-    add(entry.cell, std::max(entry.cellSize, least), entry.kind);
+    add(entry.cell, std::max({entry.cellSize, least, uint64_t{1}}), entry.kind);
   }
 
   void checkOverlaps() {
@@ -60,7 +62,7 @@ class Survey {
 
 void verify(Space& space) {
   Header& header = space.header();
-  Survey survey(space);
+  HeapSurvey survey(space);
 
   // Records first: the objects that they name were there before them.
   std::vector<ListId> listIds;
@@ -69,9 +71,9 @@ void verify(Space& space) {
     if (const std::optional<RecordSnapshot> entry = RecordSnapshot::read(record, link))
       listIds.push_back(entry->listId);
   });
-  forEachNode<Claim>(space, header.claims, [&](Claim& claim, Link link) {
-    survey.add(link, sizeof(Claim) + claim.capacity.load() * 8);
-  });
+  for (const KindTraits& traits : allKinds()) {
+    if (traits.surveyNodes) traits.surveyNodes(space, survey);
+  }
   Link announced = static_cast<Link>(header.top.load() >> 32);
   forEachNode<NameEntry>(space, header.names, [&](NameEntry& entry, Link link) {
     survey.addObject(entry, link);
@@ -80,10 +82,10 @@ void verify(Space& space) {
   if (announced != 0) survey.addObject(space.block<NameEntry>(announced), announced);
   survey.checkOverlaps();
 
-  // Burying a record of these lanes uses its cell.
+  // Reaping some records uses the cell that they name, so that cell must be of the right kind.
   for (const ListId listId : listIds) {
-    if (roleOf(listId) == Role::kTask) survey.checkNames(listId, Kind::kWaitGroup);
-    if (roleOf(listId) == Role::kCond) survey.checkNames(listId, Kind::kCond);
+    if (const KindTraits* traits = findKindThatReaps(roleOf(listId)))
+      survey.checkNames(listId, traits->kind);
   }
 }
 

@@ -14,10 +14,14 @@ namespace shmsync {
 
 constexpr size_t kMaxNameBytes = 255;
 
+// What an object is fixed to be when it is made, such as a capacity. The meaning depends on its
+// kind.
+using Parameters = uint64_t[2];
+
 struct Shape {
   Kind kind;
   uint64_t size;
-  uint64_t parameters[2];
+  Parameters parameters;
 };
 
 struct NamedObject {

@@ -98,6 +98,7 @@ struct alignas(kBlockSize) Record {
   Shared<uint32_t> queued;  // callers behind this one in its own thread, for inspection
 };
 
+// Each has a line in the table of recovery/kinds.cc.
 enum class Kind : uint16_t {
   kArray = 1,
   kMutex,

@@ -1,7 +1,5 @@
 #include "member.h"
 
-#include "../recovery/recovery.h"
-
 namespace shmsync {
 namespace {
 
@@ -49,7 +47,7 @@ bool Member::takeSlot(uint32_t index, Identity identity) {
 
 void Member::sweepSlot(Slot& slot, MemberId member) {
   slot.member.store(member);
-  sweep(*this, slotIndex(member));
+  space_->recovery().sweep(*this, slotIndex(member));
 }
 
 Member::~Member() {

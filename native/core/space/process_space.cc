@@ -9,7 +9,7 @@ namespace {
 
 class ProcessSpace final : public Space {
  public:
-  ProcessSpace() : Space(true, kMaxSize) {
+  explicit ProcessSpace(const Recovery& recovery) : Space(recovery, true, kMaxSize) {
     grow(roundUpSize(sizeof(Header)));
     start();
   }
@@ -52,10 +52,8 @@ class ProcessSpace final : public Space {
 
 }  // namespace
 
-std::shared_ptr<Space> processSpace() {
-  // Never destroyed: other threads may still be using it while the process exits.
-  static const auto* space = new std::shared_ptr<Space>(std::make_shared<ProcessSpace>());
-  return *space;
+std::shared_ptr<Space> makeProcessSpace(const Recovery& recovery) {
+  return std::make_shared<ProcessSpace>(recovery);
 }
 
 }  // namespace shmsync

@@ -21,8 +21,8 @@ Registry& registry() {
 
 }  // namespace
 
-Region::Region(const RegionOptions& options)
-    : Space(false, kMaxSize),
+Region::Region(const RegionOptions& options, const Recovery& recovery)
+    : Space(recovery, false, kMaxSize),
       file_(joinRegionFile(options, roundUpSize(sizeof(Header)))),
       temporary_(options.temporary) {
   start();

@@ -11,7 +11,7 @@ class Region final : public Space {
  public:
   static constexpr uint64_t kMaxSize = 64ull << 30;
 
-  explicit Region(const RegionOptions& options);
+  Region(const RegionOptions& options, const Recovery& recovery);
   ~Region() override;
 
   MemberId nextMemberId(MemberId previous, Identity identity) override;

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <bit>
 
-#include "../recovery/verify.h"
-
 namespace shmsync {
 
 void throwEndlessList() { throw Error(fault::kDamaged, "a list in it has no end"); }
@@ -14,7 +12,7 @@ void Space::start() {
   header_ = reinterpret_cast<Header*>(mappings_.front().base.get());
   const uint64_t end = heapEnd(header_->top.load()) * kBlockSize;
   bytes(end, 0);
-  verify(*this);
+  recovery_.verify(*this);
   if (header_->nonce.load() == 0) header_->nonce.cas(0, os::randomBits() | 1);
   futexes_.emplace(refsAreAddresses_ ? 0 : header_->nonce.load());
 }

@@ -7,9 +7,28 @@
 #include <mutex>
 
 #include "../../base/error.h"
-#include "layout.h"
+#include "record.h"
 
 namespace shmsync {
+
+class Member;
+class Space;
+
+// What a space needs done that takes knowledge of every kind of primitive. core/recovery/ supplies
+// it. Every step may be repeated, by anyone, so the thread that runs one may die at any point too.
+class Recovery {
+ public:
+  // Throws unless the structure is sound. It runs before anything is written to the space.
+  virtual void verify(Space& space) const = 0;
+  // Frees a dead member's record, after telling its primitive if the death means something there.
+  virtual void reap(Member& by, const RecordSnapshot& record) const = 0;
+  // Removes every id of a vacant slot from the whole space, so that the slot can be used again. Not
+  // just its last member's: after a power cut, the pages of a file may be of different ages.
+  virtual void sweep(Member& by, uint32_t slot) const = 0;
+
+ protected:
+  ~Recovery() = default;
+};
 
 class Space {
  public:
@@ -18,6 +37,7 @@ class Space {
   Header& header() const { return *header_; }
   Slot& slot(MemberId id) const { return header_->slots[slotIndex(id)]; }
   os::Futexes& futexes() { return *futexes_; }
+  const Recovery& recovery() const { return recovery_; }
 
   // Links and offsets come from a file that may be damaged, so each is checked before use.
   std::byte* bytes(uint64_t offset, uint64_t size) {
@@ -63,8 +83,8 @@ class Space {
     }
   };
 
-  Space(bool refsAreAddresses, uint64_t maxSize)
-      : refsAreAddresses_(refsAreAddresses), maxSize_(maxSize) {}
+  Space(const Recovery& recovery, bool refsAreAddresses, uint64_t maxSize)
+      : recovery_(recovery), refsAreAddresses_(refsAreAddresses), maxSize_(maxSize) {}
   // Maps the header, which must exist by now, and gives a new space its nonce.
   void start();
   static uint64_t roundUpSize(uint64_t size);
@@ -78,6 +98,7 @@ class Space {
  private:
   const Mapping& reach(uint64_t offset, uint64_t size);
 
+  const Recovery& recovery_;
   const bool refsAreAddresses_;
   const uint64_t maxSize_;
   Header* header_ = nullptr;
@@ -90,8 +111,8 @@ class Space {
   std::atomic<const Mapping*> mapping_ = nullptr;
 };
 
-// The space of the primitives that live in this process's own memory.
-std::shared_ptr<Space> processSpace();
+// A space for primitives in this process's own memory, which is never given back.
+std::shared_ptr<Space> makeProcessSpace(const Recovery& recovery);
 
 [[noreturn]] void throwEndlessList();
 

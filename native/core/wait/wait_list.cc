@@ -1,6 +1,5 @@
 #include "wait_list.h"
 
-#include "../recovery/recovery.h"
 #include "lease.h"
 
 namespace shmsync {
@@ -87,7 +86,7 @@ void WaitList::reapDeadFront() const {
 
 bool WaitList::reapIfDead(const RecordSnapshot& entry) const {
   if (member_.space().isAlive(entry.owner())) return false;
-  reap(member_, entry);
+  member_.space().recovery().reap(member_, entry);
   return true;
 }
 

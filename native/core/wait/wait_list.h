@@ -5,8 +5,6 @@
 // stopped process, a busy event loop or a corpse holds the others up once, and briefly.
 #pragma once
 
-#include <tuple>
-
 #include "../../base/hash.h"
 #include "../space/member.h"
 
@@ -18,46 +16,6 @@ constexpr Nanos kStarvationTime = kMillisecond;
 constexpr Nanos kLapseTime = 3 * kMillisecond;
 // How long a waiter stays alert before it may leave the watch to an older one.
 constexpr Nanos kDozeTime = 40 * kMillisecond;
-
-// Times in a file may be anything, so the subtraction must be free to wrap.
-constexpr Nanos elapsed(Nanos from, Nanos to) {
-  return static_cast<Nanos>(static_cast<uint64_t>(to) - static_cast<uint64_t>(from));
-}
-
-// A place in line. Links break ties, so that everyone sees the same order.
-struct Arrival {
-  Nanos since;
-  Link link;
-  Nanos age(Nanos now) const { return elapsed(since, now); }
-  bool isBefore(const Arrival& other) const {
-    return std::tie(since, link) < std::tie(other.since, other.link);
-  }
-};
-
-// A record as it was at one instant.
-struct RecordSnapshot : Arrival {
-  Record* record;
-  uint64_t state;
-  ListId listId;
-  uint32_t amount;
-
-  // Nothing unless the record is published.
-  static std::optional<RecordSnapshot> read(Record& record, Link link) {
-    for (;;) {
-      const uint64_t state = record.state.load();
-      if (!(state & node::kPublished)) return std::nullopt;
-      RecordSnapshot entry{
-          {record.since.load(), link}, &record, state, record.listId.load(), record.amount.load()};
-      if (entry.isCurrent()) return entry;
-    }
-  }
-
-  MemberId owner() const { return node::owner(state); }
-  bool is(uint64_t flags) const { return (state & flags) != 0; }
-  // Whether the record still serves the same wait or lease.
-  bool isCurrent() const { return node::isSameUse(record->state.load(), state); }
-  bool change(uint64_t next) const { return record->state.cas(state, next); }
-};
 
 class WaitList {
  public:
