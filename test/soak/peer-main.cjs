@@ -4,22 +4,16 @@ const { once } = require('node:events')
 const { readSync } = require('node:fs')
 const { connect, createServer } = require('node:net')
 const { getPriority, setPriority } = require('node:os')
-const { createInterface } = require('node:readline')
+const driver = require('../support/driver.cjs')
+const { portOf } = require('./socket-port.cjs')
 
 const [socketPath, actionsPath, forkPath] = process.argv.slice(2)
 const actions = require(actionsPath)
 
 function answer(socket, functions) {
-  const send = (message) => socket.write(JSON.stringify(message) + '\n')
-  send({ pid: process.pid })
-  createInterface({ input: socket }).on('line', async (line) => {
-    const { id, action, args } = JSON.parse(line)
-    try {
-      send({ id, result: await functions[action](...args) })
-    } catch (error) {
-      send({ id, error: error.stack })
-    }
-  })
+  const port = portOf(socket)
+  port.send({ pid: process.pid })
+  driver.serve(functions, port)
 }
 
 function serve() {
@@ -33,7 +27,7 @@ function serve() {
 
 /** Children inherit the code that this has compiled. */
 async function warmUp() {
-  const call = JSON.stringify({ id: 0, action: 'abs', args: [0] }) + '\n'
+  const call = JSON.stringify({ control: { id: 0, method: 'abs', args: [0] } }) + '\n'
   const server = createServer((socket) => socket.resume().end(call))
   server.listen(`${socketPath} warm-up`)
   for (let round = 0; round < 20; round++) {

@@ -1,13 +1,14 @@
 // Starts, drives, stops and kills the processes of the soak and of the kill-point sweep. Linux only.
-import { execFileSync, spawn } from 'node:child_process'
-import { EventEmitter, once } from 'node:events'
+import { spawn } from 'node:child_process'
+import { once } from 'node:events'
 import { existsSync, mkdtempSync, readFileSync, rmSync } from 'node:fs'
 import { createServer } from 'node:net'
-import { basename, join } from 'node:path'
-import { createInterface } from 'node:readline'
+import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { fileURLToPath } from 'node:url'
-import headers from 'node-api-headers'
+import { compileAddon } from '../support/compile.mjs'
+import { Peer } from '../support/driver.cjs'
+import { portOf } from './socket-port.cjs'
 
 const here = (name) => fileURLToPath(new URL(name, import.meta.url))
 
@@ -28,46 +29,22 @@ export function scratchFolder() {
   return folder
 }
 
-/** Compiles a one-file addon into build/, since /dev/shm may forbid running code. */
-export function compileAddon(source) {
-  const output = here(`../../build/${basename(source, '.cc')}.node`)
-  const flags = ['-std=c++20', '-shared', '-fPIC', '-O1', '-I', headers.include_dir]
-  execFileSync(process.env.CXX ?? 'c++', [...flags, source, '-o', output], { stdio: 'inherit' })
-  return output
-}
+/** A process whose death fails the run, unless `mayDie` has been set. */
+class Mortal extends Peer {
+  mayDie = false
 
-/** Emits 'notice' for a message that answers no call. */
-class Peer extends EventEmitter {
-  #socket
-  #calls = new Map()
-  #lastId = 0
-  #closed
-  isGone = false
-
-  constructor(socket, lines, pid) {
-    super()
-    this.#socket = socket
-    this.pid = pid
-    this.#closed = new Promise((resolve) => socket.on('close', resolve)).then(() => {
-      this.isGone = true
-      if (!this.mayDie) throw new Error(`process ${pid} has crashed`)
-    })
-    lines.on('line', (line) => {
-      const message = JSON.parse(line)
-      if (!('id' in message)) return this.emit('notice', message)
-      this.#calls.get(message.id)(message)
-      this.#calls.delete(message.id)
+  constructor(port) {
+    super(port)
+    void this.exited.then(() => {
+      if (!this.mayDie) throw new Error(`process ${this.pid} has crashed`)
     })
   }
 
   /** Never settles if the process dies first. */
   call(action, ...args) {
-    const id = ++this.#lastId
-    this.#socket.write(JSON.stringify({ id, action, args }) + '\n')
-    return new Promise((resolve, reject) => {
-      this.#calls.set(id, ({ result, error }) =>
-        error ? reject(new Error(`${action} in process ${this.pid}: ${error}`)) : resolve(result),
-      )
+    return super.call(action, ...args).catch((error) => {
+      if (this.isGone) return new Promise(() => {})
+      throw new Error(`${action} in process ${this.pid}: ${error.stack}`)
     })
   }
 
@@ -93,7 +70,7 @@ class Peer extends EventEmitter {
 
   /** Resolves when the system has released all that the process had. */
   async gone() {
-    await this.#closed
+    await this.exited
     while (existsSync(`/proc/${this.pid}`)) await sleep(1)
   }
 }
@@ -104,10 +81,9 @@ export function startPeers(folder, actionsPath) {
   const waiting = new Map()
   const awaitingFork = []
   createServer(async (socket) => {
-    socket.on('error', () => {}) // a killed peer resets it, and 'close' follows
-    const lines = createInterface({ input: socket }).on('error', () => {})
-    const { pid } = JSON.parse((await once(lines, 'line'))[0])
-    ;(waiting.get(pid) ?? awaitingFork.shift())(new Peer(socket, lines, pid))
+    const port = portOf(socket)
+    const [{ pid }] = await once(port, 'message')
+    ;(waiting.get(pid) ?? awaitingFork.shift())(new Mortal(Object.assign(port, { pid })))
     waiting.delete(pid)
   }).listen(socketPath)
 

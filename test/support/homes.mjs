@@ -4,7 +4,7 @@
 //   start(options?)            a peer
 //   cells(length)              zeroed shared integers; a peer opens them with `cells(it.handle)`
 
-import { startProcess, startWorker } from './peer.mjs'
+import { startProcess, startWorker } from './peers.mjs'
 import { tempRegion } from './temp.mjs'
 
 export const threads = {

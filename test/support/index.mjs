@@ -15,7 +15,7 @@
 
 export { afterTest } from './cleanup.mjs'
 export { homes, processes, threads } from './homes.mjs'
-export { startProcess, startWorker } from './peer.mjs'
+export { startProcess, startWorker } from './peers.mjs'
 export { execPath, isLinux, isWindows, packageRoot } from './platform.mjs'
 export { tempDir, tempName, tempPath, tempRegion } from './temp.mjs'
 export { thrownBy, track, until, untilWaiting } from './wait.mjs'

@@ -1,11 +1,10 @@
-// The program of every peer, thread or process: it runs the functions that peer.mjs sends.
+// The program of every peer, thread or process: it runs the functions that peers.mjs sends.
 
 const { runInThisContext } = require('node:vm')
 const { parentPort } = require('node:worker_threads')
+const { portToParent, post, serve } = require('./driver.cjs')
 const Mailbox = require('./mailbox.cjs')
 
-const port = parentPort ?? process
-const post = (message) => (parentPort ? parentPort.postMessage(message) : process.send(message))
 const mailbox = new Mailbox()
 
 /** The first argument of each function. Every export of shmsync is there too, loaded on first use. */
@@ -16,7 +15,7 @@ const tools = new Proxy(
     /** Kept from one function to the next. */
     state: {},
     /** Gives a note to the test's `peer.receive()`, even if this thread then blocks. */
-    send: (note) => void post({ note }),
+    send: (note) => post(portToParent, { note }),
     /** The next note from the test's `peer.send()`. */
     receive: () => mailbox.take(),
     /** Blocks this thread and its event loop, by default until it is killed. */
@@ -34,20 +33,8 @@ const tools = new Proxy(
   { get: (own, name) => own[name] ?? require('shmsync')[name] },
 )
 
-function flatten(thrown) {
-  const error = thrown instanceof Error ? thrown : new Error(String(thrown))
-  const { name, message, stack, code } = error
-  return { name, message, stack, code }
-}
-
-port.on('message', async ({ call, source, args, note }) => {
-  if (call === undefined) return mailbox.put(note)
-  try {
-    post({ call, value: await runInThisContext(`(${source})`)(tools, ...args) })
-  } catch (error) {
-    post({ call, error: flatten(error) })
-  }
-})
+serve({ run: (source, args) => runInThisContext(`(${String(source)})`)(tools, ...args) })
+portToParent.on('message', (message) => 'note' in message && mailbox.put(message.note))
 
 // A test run that is interrupted leaves no idle process behind.
 if (!parentPort) process.on('disconnect', () => process.exit(1))

@@ -1,0 +1,17 @@
+import { execFileSync } from 'node:child_process'
+import { renameSync, statSync } from 'node:fs'
+import { basename, join } from 'node:path'
+import headers from 'node-api-headers'
+import { packageRoot } from './platform.mjs'
+
+/** Compiles a one-file addon for Linux into build/, unless it is there already. Gives its path. */
+export function compileAddon(source) {
+  const output = join(packageRoot, 'build', `${basename(source, '.cc')}.node`)
+  if (statSync(output, { throwIfNoEntry: false })?.mtimeMs > statSync(source).mtimeMs) return output
+  // Test files run side by side, and none may load what another has half written.
+  const draft = `${output}.${process.pid}`
+  const flags = ['-std=c++20', '-shared', '-fPIC', '-O1', '-I', headers.include_dir]
+  execFileSync(process.env.CXX ?? 'c++', [...flags, source, '-o', draft], { stdio: 'inherit' })
+  renameSync(draft, output)
+  return output
+}
