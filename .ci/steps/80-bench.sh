@@ -18,4 +18,4 @@ if out=$(bench --lock no-lock --processes 4 --work 100+0 --form bare --cpus pinn
 fi
 
 npm run bench:native -- "${brief[@]}" \
-  mutex/work/ processes/2/ rwmutex/write-1-in-10/ waitgroup/{add-done,wait}/
+  mutex/work/ mutex/processes/ rwmutex/write-1-in-10/ waitgroup/{add-done,wait}/

@@ -9,7 +9,6 @@ int main(int argc, char** argv) {
   using namespace bench;
   const std::map<std::string, void (*)(const Shape&)> contests = {
       {"mutex/shmsync", run<OurMutex>},
-      {"mutex/two-atomics", run<TwoAtomics>},
       {"mutex/pthread", run<PthreadMutex<PlainPthreadMutex>>},
       {"mutex/robust-pthread", run<PthreadMutex<RobustPthreadMutex>>},
       {"mutex/nsync", run<Nsync<Kind::kMutex>>},

@@ -20,16 +20,6 @@ struct Plain {
   State& it;
 };
 
-// The least that any lock can cost. It excludes nobody.
-struct TwoAtomics : Plain<Kind::kMutex, std::atomic<uint32_t>> {
-  using Plain::Plain;
-  void lock() {
-    uint32_t free = 0;
-    it.compare_exchange_strong(free, 1);
-  }
-  void unlock() { it.exchange(0); }
-};
-
 struct PlainPthreadMutex {
   pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 };

@@ -1,4 +1,5 @@
-// The C++ core beside Go and C++ locks, in the shapes of Go's own benchmarks.
+// The C++ core, and the package from JavaScript, beside Go and C++ locks in the shapes of Go's own
+// benchmarks. The core has only the slow paths, so these are figures to know and not targets.
 import { execFile } from 'node:child_process'
 import { availableParallelism } from 'node:os'
 import { fileURLToPath } from 'node:url'
@@ -9,7 +10,9 @@ import { scratchDirectory } from '../harness/scratch.js'
 import { openSession } from '../harness/session.js'
 import { type Outcome, strideFor, summarize } from '../harness/summary.js'
 import { turnsFor } from '../harness/work.js'
+import type { SubjectName } from '../subjects/index.js'
 import { each, faster, US } from '../harness/rows.js'
+import { lock as fromJavaScript } from '../team/locks.js'
 
 /** Go counts as the better of pinned threads and of goroutines, which cannot be pinned. */
 const GO = ['go-threads', 'goroutines']
@@ -19,9 +22,6 @@ const PEERS = {
   'add-done': [...GO, 'nsync'],
   wait: [...GO, 'nsync'],
 }
-
-/** Shapes that we lose by design: the performance page says why. */
-const NO_TARGET = ['mutex/no-spin', 'rwmutex/uncontended']
 
 interface Shape {
   kind: keyof typeof PEERS
@@ -72,18 +72,31 @@ function contest(lock: string, shape: Shape): Trial {
   }
 }
 
-function versus(id: string, shape: Shape, peers: string[], bound?: number): Row {
-  const trials = peers.map((peer) => contest(peer, shape))
-  return faster(id, contest('shmsync', shape), trials, bound)
+/** The package's nearest subject, if a caller in JavaScript can have this shape. */
+function subjectFor({ kind, writeEvery, yieldEvery }: Shape): SubjectName | undefined {
+  if (writeEvery ?? yieldEvery) return undefined
+  return (
+    { mutex: 'mutex', rwmutex: 'rwmutex-read', 'add-done': 'waitgroup', wait: undefined } as const
+  )[kind]
+}
+
+function versus(id: string, shape: Shape): Row[] {
+  const names = shape.among === 'processes' ? ['robust-pthread'] : PEERS[shape.kind]
+  const peers = names.map((name) => contest(name, shape))
+  const go = peers.filter(({ name }) => GO.includes(name))
+  const subject = subjectFor(shape)
+  const core = faster(`${id}/core`, contest('shmsync', shape), peers)
+  if (!subject || go.length === 0) return [core]
+  return [core, faster(`${id}/package`, fromJavaScript(subject, shape), go)]
 }
 
 export function rows(): Row[] {
   const cores = availableParallelism()
-  const alone: Shape = { kind: 'mutex', contenders: 1 }
-  const readers: Shape = { kind: 'rwmutex', contenders: 2 }
   const work = { outsideNs: 100 }
   const shapes: Record<string, Shape> = {
-    'mutex/uncontended': alone,
+    'mutex/uncontended': { kind: 'mutex', contenders: 1 },
+    'mutex/contended': { kind: 'mutex', contenders: cores },
+    'mutex/processes': { kind: 'mutex', contenders: 8 * cores, among: 'processes' },
     'mutex/slack': { kind: 'mutex', contenders: 10 * cores },
     'mutex/work': { kind: 'mutex', contenders: cores, ...work },
     'mutex/work-slack': { kind: 'mutex', contenders: 10 * cores, ...work },
@@ -91,6 +104,7 @@ export function rows(): Row[] {
     'mutex/spin': { kind: 'mutex', contenders: cores, insideNs: 2 * US },
     'mutex/no-spin': { kind: 'mutex', contenders: 4 * cores, outsideNs: US / 2, yieldEvery: 4 },
     'rwmutex/uncontended': { kind: 'rwmutex', contenders: 1, writeEvery: 3 },
+    'rwmutex/read': { kind: 'rwmutex', contenders: cores },
     'rwmutex/write-1-in-10': { kind: 'rwmutex', contenders: cores, writeEvery: 10 },
     'rwmutex/write-1-in-100': { kind: 'rwmutex', contenders: cores, writeEvery: 100 },
     'rwmutex/work-write-1-in-10': {
@@ -111,25 +125,5 @@ export function rows(): Row[] {
     'waitgroup/wait': { kind: 'wait', contenders: cores },
     'waitgroup/wait-work': { kind: 'wait', contenders: cores, ...work },
   }
-  return [
-    versus('mutex/uncontended/floor', alone, ['two-atomics'], 0.9),
-    ...each([2, 4, 16], (contenders) =>
-      versus(`threads/${contenders}/go`, { ...alone, contenders }, GO, contenders === 2 ? 1 : 2),
-    ),
-    ...each([2, 4, 16], (contenders) => {
-      const shape: Shape = { ...alone, contenders, among: 'processes' }
-      return versus(`processes/${contenders}/pthread`, shape, ['robust-pthread'], 2)
-    }),
-    versus('rwmutex/two-readers/go', readers, GO, 2),
-    // Goroutines share one thread for each CPU, so a yield costs them no switch of thread.
-    versus(
-      'mutex/no-spin/threads',
-      shapes['mutex/no-spin']!,
-      PEERS.mutex.filter((peer) => peer !== 'goroutines'),
-      0.9,
-    ),
-    ...each(Object.entries(shapes), ([id, shape]) =>
-      versus(`${id}/best`, shape, PEERS[shape.kind], NO_TARGET.includes(id) ? undefined : 0.9),
-    ),
-  ]
+  return each(Object.entries(shapes), ([id, shape]) => versus(id, shape))
 }
