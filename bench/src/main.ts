@@ -10,6 +10,7 @@ import { FORMS } from './subjects/subject.js'
 const SUITES = {
   locks: 'the locks alone and beside other peers, their waits, recovery and footprint',
   channel: 'Channel beside child.send and postMessage',
+  map: 'SharedMap beside lmdb-js, Redis and lru-cache; needs redis-server on the PATH',
   interfaces: 'every primitive through every form, in one thread; meant for --against',
   native: 'the C++ core beside Go and C++ locks; use npm run bench:native',
 }

@@ -14,6 +14,8 @@ export const UNITS = {
   cpu: '%',
   /** The operations of the contender that made fewest, against an even share. */
   smallestShare: '%',
+  /** The reads of a cache that found nothing. */
+  missRate: '%',
   bytes: 'B',
   atomicCalls: 'count',
   nativeCalls: 'count',
