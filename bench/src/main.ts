@@ -1,7 +1,8 @@
+import { readFileSync } from 'node:fs'
 import { constants } from 'node:os'
 import { Command, InvalidArgumentError, Option, program } from 'commander'
 import * as service from './cases/service.js'
-import type { Row } from './harness/model.js'
+import { type Metric, type Results, type Row, UNITS } from './harness/model.js'
 import { run, type RunOptions } from './run.js'
 import { SUBJECTS } from './subjects/index.js'
 import { FORMS } from './subjects/subject.js'
@@ -40,6 +41,14 @@ function axis(name: keyof service.Shapes, description: string, parse: Parser<unk
     .argParser((list) => list.split(',').map(parse))
 }
 
+function matching<T extends { id: string }>(rows: T[], filters: string[]): T[] {
+  const chosen = rows.filter(
+    ({ id }) => filters.length === 0 || filters.some((filter) => new RegExp(filter).test(id)),
+  )
+  if (chosen.length === 0) program.error('No case matches. --list names them.')
+  return chosen
+}
+
 type Options = RunOptions & service.Shapes & { list?: boolean }
 
 function suite(name: string, rows: (options: Options) => Row[] | Promise<Row[]>): Command {
@@ -53,10 +62,7 @@ function suite(name: string, rows: (options: Options) => Row[] | Promise<Row[]>)
     .option('--no-peers', 'compare with that build alone')
     .option('--json <file>', 'save the results')
     .action(async (filters: string[], options: Options) => {
-      const chosen = (await rows(options)).filter(
-        ({ id }) => filters.length === 0 || filters.some((filter) => new RegExp(filter).test(id)),
-      )
-      if (chosen.length === 0) program.error('No case matches. --list names them.')
+      const chosen = matching(await rows(options), filters)
       if (!options.peers && !options.against) program.error('--no-peers needs --against.')
       if (options.list) console.log(chosen.map(({ id }) => id).join('\n'))
       else await run(chosen, options)
@@ -78,6 +84,26 @@ for (const [name, description] of Object.entries(SUITES)) {
     ((await import(`./cases/${name}.js`)) as { rows(): Row[] }).rows()
   suite(name, load).description(description)
 }
+
+program
+  .command('chart')
+  .description('an SVG chart of saved results, on standard output')
+  .argument('<file...>', 'results saved with --json')
+  .option('--only <filter...>', 'regular expressions; keeps the cases that match any', [])
+  .addOption(
+    new Option('--bars <metric>', 'bars for any suite, in place of the service chart').choices(
+      Object.keys(UNITS),
+    ),
+  )
+  .action(async (files: string[], { only, bars }: { only: string[]; bars?: Metric }) => {
+    const { barChart, serviceChart } = await import('./report/charts.js')
+    const saved = files.map((file) => JSON.parse(readFileSync(file, 'utf8')) as Results)
+    const rows = matching(
+      saved.flatMap((results) => results.rows),
+      only,
+    )
+    process.stdout.write(bars ? barChart(rows, bars) : serviceChart(rows))
+  })
 
 // npm starts us in bench/, and paths are meant from where it was called.
 process.chdir(process.env.INIT_CWD ?? '.')

@@ -8,7 +8,7 @@ import type { Bystander } from '../roles/bystander.js'
 import type { BusyLoop } from '../roles/busy-loop.js'
 import type { PingPong } from '../roles/ping-pong.js'
 import { teamTrial } from '../team/trial.js'
-import { type Crowd, lock, mixed, user } from '../team/locks.js'
+import { type Crowd, lock, mixed, type Usage, user } from '../team/locks.js'
 import { above, atMost, each, faster, MIB, smaller, US } from '../harness/rows.js'
 
 const SPACES = ['memory', 'region'] as const
@@ -97,6 +97,34 @@ function awaited(): Row[] {
     faster('async/processes/file-lock', ours, lock('fs-native-extensions', processes), 10),
     faster('async/processes/proper-lockfile', ours, lock('proper-lockfile', processes), 200),
     above('async/event-loop/delay-p99', 'loopDelayP99', server, idle, 2),
+  ]
+}
+
+function manyLocks(): Row[] {
+  const crowds: Record<string, Usage & Crowd> = {
+    blocking: { form: 'guard' },
+    async: { form: 'async' },
+    'tasks-64': { form: 'async', tasks: 64 },
+    'processes-4': {
+      form: 'guard',
+      among: 'processes',
+      contenders: 4,
+      insideNs: US,
+      outsideNs: US,
+    },
+  }
+  const busy = (name: 'allBusyLocks' | 'busyLocksInOrder', label?: string): Trial =>
+    probe(name, { label })
+  return [
+    ...each(Object.entries(crowds), ([name, crowd]) =>
+      faster(`lock-all/${name}/in-order`, lock('lock-all', crowd), lock('in-order', crowd)),
+    ),
+    smaller(
+      'lock-all/busy/in-order',
+      'time',
+      busy('allBusyLocks'),
+      busy('busyLocksInOrder', 'in-order'),
+    ),
   ]
 }
 
@@ -192,7 +220,15 @@ function footprint(): Row[] {
 }
 
 export function rows(): Row[] {
-  return [uncontended, contended, awaited, busyLoop, waits, cond, observing, footprint].flatMap(
-    (part) => part(),
-  )
+  return [
+    uncontended,
+    contended,
+    awaited,
+    manyLocks,
+    busyLoop,
+    waits,
+    cond,
+    observing,
+    footprint,
+  ].flatMap((part) => part())
 }

@@ -5,7 +5,7 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import { quantile } from 'simple-statistics'
 import { type Among, Remote } from '../harness/remote.js'
 import { cpuMs, hostClockMs } from '../harness/work.js'
-import { type Mutex, TimeoutError } from '../shmsync.js'
+import { type Guard, lockAllAsync, type Mutex, TimeoutError } from '../shmsync.js'
 import type { Participant } from './participant.js'
 import { openRegion, type Probe, type Setting } from './probe.js'
 
@@ -86,6 +86,35 @@ export const overload: Probe = (setting) => {
     return { longestPause: delay.max / 1e6 }
   }
 }
+
+/** The time that `takeBoth` needs, while two tasks keep each of the locks busy with 1 ms holds. */
+function amongBusyLocks(takeBoth: (a: Mutex, b: Mutex) => Promise<Guard[]>): Probe {
+  return (setting) => async () => {
+    const region = openRegion(setting)
+    const [a, b] = [region.mutex('a'), region.mutex('b')]
+    const giveUpAt = performance.now() + 1000
+    let isTaken = false
+    const tasks = [a, a, b, b].map(async (mutex) => {
+      while (!isTaken && performance.now() < giveUpAt) await mutex.withLockAsync(() => sleep(1))
+    })
+    await sleep(5)
+    const start = performance.now()
+    const guards = await takeBoth(a, b)
+    const time = performance.now() - start
+    isTaken = true
+    for (const guard of guards) guard.unlock()
+    await Promise.all(tasks)
+    region.close()
+    return { time }
+  }
+}
+
+export const allBusyLocks = amongBusyLocks(async (a, b) => [await lockAllAsync([a, b])])
+
+export const busyLocksInOrder = amongBusyLocks(async (a, b) => [
+  await a.lockAsync(),
+  await b.lockAsync(),
+])
 
 /**
  * Twenty holders, each with a blocked waiter and an async one, are killed one after another,

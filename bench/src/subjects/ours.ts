@@ -304,6 +304,25 @@ const pair = subject({
   ),
 })
 
+/** The same two, taken in one order by hand. */
+const orderedPair = subject({
+  open: (place: Place) => ({ a: openMutex(place, 'a'), b: openMutex(place, 'b') }),
+  forms: {
+    guard: (it, section) => () => {
+      const [a, b] = [it.a.guard(), it.b.guard()]
+      section()
+      b.unlock()
+      a.unlock()
+    },
+    async: (it, section) => async () => {
+      const [a, b] = [await it.a.lockAsync(), await it.b.lockAsync()]
+      section()
+      b.unlock()
+      a.unlock()
+    },
+  },
+})
+
 type Guarded = { locker: Locker; counter: Float64Array }
 
 /** Distinct functions in the source, so that V8 cannot treat them as one callee. */
@@ -357,5 +376,6 @@ export const OURS = {
   'keyed-given': freshKeys(10, givenKeys),
   'keyed-100000-held': freshKeys(100_000),
   'lock-all': pair,
+  'in-order': orderedPair,
   'many-locks': manyLocks,
 }
