@@ -1,14 +1,43 @@
 // Joins the library into one file and the command into another, which halves the time that they
-// take to load. The pprof encoder stays apart, to be loaded when it is needed.
-const entries = {
-  'dist/index.js': 'lib/index.ts',
-  'dist/cli.js': 'lib/cli/main.ts',
-  'dist/pprof.js': 'lib/diagnostics/pprof.ts',
+// take to load. tsc only writes the type declarations.
+import { readFileSync } from 'node:fs'
+import { resolve } from 'node:path'
+
+// Each of these becomes dist/NAME.js: the package's exports, and the parts that the library loads
+// with `require` when they are first needed. Code that two of them use goes in a file of its own.
+const parts = {
+  index: 'lib/index.ts',
+  pprof: 'lib/diagnostics/pprof.ts',
 }
 
-export default Object.entries(entries).map(([file, input]) => ({
-  input,
+/**
+ * Makes an import of one part by another load that part's file, and not copy its code.
+ * @type {import('rolldown').Plugin}
+ */
+const keepPartsApart = {
+  name: 'keep-parts-apart',
+  async resolveId(specifier, importer) {
+    if (!importer) return null
+    const found = await this.resolve(specifier, importer)
+    const name = Object.keys(parts).find((name) => resolve(parts[name]) === found?.id)
+    return name ? { id: `./${name}.js`, external: true } : null
+  },
+}
+
+const { dependencies, peerDependencies } = JSON.parse(readFileSync('package.json', 'utf8'))
+const common = {
   platform: 'node',
-  external: ['node-gyp-build', 'pprof-format', './pprof'],
-  output: { file, format: 'cjs', strict: true, comments: false },
-}))
+  external: Object.keys({ ...dependencies, ...peerDependencies }),
+  output: {
+    dir: 'dist',
+    chunkFileNames: 'shared-[name].js',
+    format: 'cjs',
+    strict: true,
+    comments: false,
+  },
+}
+
+export default [
+  { ...common, input: parts, plugins: [keepPartsApart] },
+  { ...common, input: { cli: 'lib/cli/main.ts' } },
+]

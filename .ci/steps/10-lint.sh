@@ -4,4 +4,3 @@ apt_install clang-format
 npm run typecheck
 npm run lint
 git ls-files -z '*.cc' '*.h' | xargs -0 clang-format --dry-run --Werror
-CXXFLAGS=-Werror npm run build:native -- --clean

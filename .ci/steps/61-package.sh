@@ -1,6 +1,7 @@
-# Needs the binaries that the step before has built.
-source .ci/lib.sh
+# Packs the tarball with every binary in it, and installs it as users do.
+source test/platforms/tools.sh
 
 actionlint=$(conda_env actionlint actionlint)
 "$actionlint/bin/actionlint" .github/workflows/*.yml
+once "$RUN/prebuilds" build_prebuilds
 npm run test:package

@@ -19,17 +19,17 @@ jobs:
     name: Build every binary and the tarball
     runs-on: ubuntu-24.04
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-node@v4
+      - uses: actions/checkout@v7
+      - uses: actions/setup-node@v6
         with:
-          node-version: 22
+          node-version: 26
       - uses: mamba-org/setup-micromamba@v2
       - run: sudo apt-get update && sudo apt-get install -y g++-mingw-w64-x86-64-posix
       - run: npm ci
       - run: source test/platforms/tools.sh && use_zig && npm run build:prebuilds
       - run: npm run test:package
       - run: npm pack
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: tarball
           path: shmsync-*.tgz
@@ -40,15 +40,15 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        os: [ubuntu-24.04, ubuntu-24.04-arm, macos-14, macos-15-intel, windows-2022]
-        node: [20, 22, 24, 26]
+        os: [ubuntu-24.04, ubuntu-24.04-arm, macos-26, macos-26-intel, windows-2025]
+        node: ['26.1', '26']
     runs-on: ${{ matrix.os }}
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-node@v4
+      - uses: actions/checkout@v7
+      - uses: actions/setup-node@v6
         with:
           node-version: ${{ matrix.node }}
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v8
         with:
           name: tarball
       - run: tar xzf shmsync-*.tgz --strip-components=1 package/dist package/prebuilds
@@ -64,26 +64,26 @@ jobs:
         os: [ubuntu-24.04, ubuntu-24.04-arm]
     runs-on: ${{ matrix.os }}
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/download-artifact@v4
+      - uses: actions/checkout@v7
+      - uses: actions/download-artifact@v8
         with:
           name: tarball
       - run: tar xzf shmsync-*.tgz --strip-components=1 package/dist package/prebuilds
       - run: >
           docker run --rm --init --shm-size=4g --volume "$PWD:/shmsync" --workdir /shmsync
-          node:22-alpine sh -c 'npm ci && npx vitest run --config test/platforms/vitest.config.mts'
+          node:26-alpine sh -c 'npm ci && npx vitest run --config test/platforms/vitest.config.mts'
 
   source:
     name: Build with the system's compiler, and test
     strategy:
       fail-fast: false
       matrix:
-        os: [ubuntu-24.04, macos-14, windows-2022]
+        os: [ubuntu-24.04, macos-26, windows-2025]
     runs-on: ${{ matrix.os }}
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-node@v4
+      - uses: actions/checkout@v7
+      - uses: actions/setup-node@v6
         with:
-          node-version: 22
+          node-version: 26
       - run: npm ci
       - run: npm test

@@ -5,7 +5,7 @@ import { createRequire } from 'node:module'
 import { tmpdir } from 'node:os'
 import { dirname, join } from 'node:path'
 import { promisify } from 'node:util'
-import { gyp, unite } from './sources.mjs'
+import { gyp, systemOf, unite } from './sources.mjs'
 import { root } from './store.mjs'
 import { windowsImports } from './windows-imports.mjs'
 
@@ -43,7 +43,7 @@ function systemFlags({ os }, write) {
 
 /** @type {(target: Target) => Promise<void>} */
 export async function compile(target) {
-  const [, system] = gyp.conditions.find(([condition]) => condition === `OS=='${target.os}'`)
+  const system = systemOf(target.os)
   const scratch = mkdtempSync(join(tmpdir(), 'shmsync-prebuild-'))
   /** @type {(name: string, text: string) => string} */
   const write = (name, text) => (writeFileSync(join(scratch, name), text), join(scratch, name))

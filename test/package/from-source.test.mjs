@@ -2,7 +2,17 @@
 import { join } from 'node:path'
 import { pathToFileURL } from 'node:url'
 import { test } from 'vitest'
-import { expectToWork, install, newFolder, npm, pack, root, run } from './project.mjs'
+import {
+  expectToWork,
+  getNpm12,
+  install,
+  newFolder,
+  newProject,
+  npm,
+  pack,
+  root,
+  run,
+} from './project.mjs'
 
 async function clone() {
   const folder = newFolder()
@@ -13,9 +23,11 @@ async function clone() {
 test.concurrent('a tarball packed from a new clone needs no install script', async () => {
   const checkout = await clone()
   await npm(checkout, 'ci')
-  await expectToWork(await install(await pack(checkout), '--ignore-scripts'))
+  await expectToWork(await install(await pack(checkout), '--strict-allow-scripts'))
 })
 
-test.concurrent('an install from a git URL works', async () => {
-  await expectToWork(await install(`git+${pathToFileURL(await clone()).href}`))
+test.concurrent('an install from a git URL works, with the flag that npm 12 asks for', async () => {
+  const [npm12, project] = [await getNpm12(), newProject()]
+  await npm12(project, 'install', '--allow-git=root', `git+${pathToFileURL(await clone()).href}`)
+  await expectToWork(project)
 })

@@ -14,17 +14,30 @@ afterAll(() => rmSync(scratch, { recursive: true }))
 
 export const newFolder = () => mkdtempSync(join(scratch, 'folder-'))
 
-/** Resolves to what the command printed. */
-export async function run(cwd, command, ...args) {
+/** Resolves to what the command printed. `place` is a folder, or the options of `execFile`. */
+export async function run(place, command, ...args) {
+  const options = typeof place === 'string' ? { cwd: place } : place
   try {
-    return (await promisify(execFile)(command, args, { cwd })).stdout
+    return (await promisify(execFile)(command, args, options)).stdout
   } catch (error) {
     throw new Error(error.message + error.stdout, { cause: error })
   }
 }
 
-export const npm = (cwd, ...args) =>
-  run(cwd, 'npm', ...args, '--prefer-offline', '--no-audit', '--no-fund')
+const QUIET = ['--prefer-offline', '--no-audit', '--no-fund']
+
+/** The npm that comes with Node. */
+export const npm = (place, ...args) => run(place, 'npm', ...args, ...QUIET)
+
+/** Installs npm 12, and resolves to a function like `npm`. */
+export async function getNpm12() {
+  const folder = newFolder()
+  await npm(folder, 'install', '--prefix', folder, 'npm@12')
+  const cli = join(folder, 'node_modules/npm/bin/npm-cli.js')
+  return (place, ...args) => run(place, process.execPath, cli, ...args, ...QUIET)
+}
+
+export const packageIn = (project) => join(project, 'node_modules', 'shmsync')
 
 export async function pack(checkout) {
   const folder = newFolder()
@@ -32,7 +45,7 @@ export async function pack(checkout) {
   return join(folder, printed.trim().split('\n').at(-1))
 }
 
-export async function install(...args) {
+export function newProject() {
   const project = newFolder()
   writeFileSync(join(project, 'package.json'), '{ "private": true }')
   cpSync(new URL('job.cjs', import.meta.url), join(project, 'job.cjs'))
@@ -41,6 +54,11 @@ export async function install(...args) {
     join(project, 'app.mjs'),
     "import { Region } from 'shmsync'; import job from './job.cjs'; await job({ Region })",
   )
+  return project
+}
+
+export async function install(...args) {
+  const project = newProject()
   await npm(project, 'install', ...args)
   return project
 }

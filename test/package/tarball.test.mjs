@@ -1,13 +1,25 @@
 // The tarball with every binary in it. Run `npm run build:prebuilds` first.
-import { cpSync, existsSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs'
+import { cpSync, existsSync, globSync, readFileSync, rmSync, statSync } from 'node:fs'
+import { symlinkSync, writeFileSync } from 'node:fs'
 import { join, relative } from 'node:path'
 import { build } from 'esbuild'
 import { beforeAll, describe, expect, test } from 'vitest'
 import { targets } from '../../scripts/prebuild/targets.mjs'
-import { expectToWork, install, newFolder, pack, root, run } from './project.mjs'
+import {
+  expectToWork,
+  getNpm12,
+  install,
+  newFolder,
+  newProject,
+  npm,
+  pack,
+  packageIn,
+  root,
+  run,
+} from './project.mjs'
 
 const tool = (name) => join(root, 'node_modules', '.bin', name)
-const packageIn = (folder) => join(folder, 'node_modules', 'shmsync')
+const platform = `${process.platform}-${process.arch}`
 
 let tarball, project
 beforeAll(async () => {
@@ -25,6 +37,48 @@ test('has the licence', () => expect(existsSync(join(packageIn(project), 'LICENS
 test('is under 3 MB', () => expect(statSync(tarball).size).toBeLessThan(3e6))
 
 test('works by require and by import', () => expectToWork(project))
+
+describe.for([
+  { name: "Node's own npm", getNpm: () => npm },
+  { name: 'npm 12', getNpm: getNpm12 },
+])('by $name, with no compiler', ({ getNpm }) => {
+  let client, env
+  beforeAll(async () => {
+    client = await getNpm()
+    env = { ...process.env, PATH: newFolder() }
+    for (const name of ['node', 'npm', 'sh']) {
+      const program = await run(root, 'sh', '-c', `command -v ${name}`)
+      symlinkSync(program.trim(), join(env.PATH, name))
+    }
+  })
+
+  test.for([{ flags: [] }, { flags: ['--strict-allow-scripts'] }])(
+    'installs, and again from the lockfile, given $flags',
+    async ({ flags }) => {
+      const cwd = newProject()
+      await client({ cwd, env }, 'install', tarball, ...flags)
+      await client({ cwd, env }, 'ci', ...flags)
+      await expectToWork(cwd)
+    },
+  )
+})
+
+test('has no JavaScript that its exports and its command do not load', async () => {
+  const folder = packageIn(project)
+  const { exports, bin } = JSON.parse(readFileSync(join(folder, 'package.json'), 'utf8'))
+  const entryPoints = [...Object.values(exports).flatMap((it) => it.default ?? []), bin.shmsync]
+  const { metafile } = await build({
+    absWorkingDir: folder,
+    entryPoints,
+    outdir: newFolder(),
+    bundle: true,
+    platform: 'node',
+    packages: 'external',
+    metafile: true,
+  })
+  const shipped = globSync('**/*.{js,cjs,mjs}', { cwd: folder })
+  expect(shipped.sort()).toEqual(Object.keys(metafile.inputs).sort())
+})
 
 test('passes publint', () => run(root, tool('publint'), 'run', tarball, '--strict'))
 
@@ -48,37 +102,80 @@ test.for([
 )
 
 describe('bundled by esbuild', () => {
-  const bundle = (outfile, external) =>
+  const bundle = (outfile, options) =>
     build({
       entryPoints: [join(project, 'app.cjs')],
       outfile: join(project, outfile),
       bundle: true,
       platform: 'node',
-      external,
+      ...options,
     })
 
   test('works with the package marked external', async () => {
-    await bundle('out/external.cjs', ['shmsync'])
+    await bundle('out/external.cjs', { external: ['shmsync'] })
     await expectToWork(project, ['out/external.cjs'])
   })
 
-  test('says to mark it external otherwise', async () => {
-    await bundle('out/whole.cjs', [])
-    await expect(expectToWork(project, ['out/whole.cjs'])).rejects.toThrow(
-      'mark shmsync as external',
+  test.for([
+    { format: 'cjs', outfile: 'out/whole.cjs' },
+    {
+      format: 'esm',
+      outfile: 'out/whole.mjs',
+      banner: {
+        js: "const require = (await import('node:module')).createRequire(import.meta.url)",
+      },
+    },
+  ])('otherwise says first to mark it external, in $format', async ({ outfile, ...options }) => {
+    await bundle(outfile, options)
+    await expect(expectToWork(project, [outfile])).rejects.toThrow(
+      `for ${platform}. If a bundler has copied its code, mark shmsync as external.`,
     )
   })
 })
 
-test.for([
-  { state: 'missing', spoil: (file) => rmSync(file) },
-  { state: 'unloadable', spoil: (file) => writeFileSync(file, 'not a binary') },
-])('a binary that is $state gives the platform and the remedy', async ({ spoil }) => {
-  const copy = newFolder()
-  cpSync(project, copy, { recursive: true })
-  for (const { file } of targets) spoil(join(packageIn(copy), relative(root, file)))
+describe('under the permission model', () => {
+  const node = (...args) =>
+    run(project, process.execPath, '--permission', `--allow-fs-read=${project}`, ...args)
+
+  test('works with read access to the project alone', async () => {
+    const program = `
+      const { Mutex, Region } = require('shmsync')
+      for (const mutex of [new Mutex(), Region.open('./region').mutex('lock')]) {
+        mutex.withLock(() => console.log('inside'))
+      }`
+    expect(await node('--allow-addons', '-e', program)).toBe('inside\n'.repeat(2))
+  })
+
+  test('shares a temporary region with children, given the flags that the manual names', async () => {
+    const flags = ['--allow-addons', '--allow-fs-read=/dev/shm', '--allow-child-process']
+    expect(await node(...flags, 'app.cjs')).toBe('3000\n')
+  })
+
+  test('names the flag that allows addons', async () => {
+    await expect(node('-e', "require('shmsync')")).rejects.toThrow('Start Node with --allow-addons')
+  })
+})
+
+describe('with no binary that fits', () => {
+  function spoiltCopy(spoil) {
+    const copy = newFolder()
+    cpSync(project, copy, { recursive: true })
+    for (const { file } of targets) spoil(join(packageIn(copy), relative(root, file)))
+    return copy
+  }
   const program = "try { require('shmsync') } catch (error) { console.log(error.message) }"
-  const message = await run(copy, process.execPath, '-e', program)
-  expect(message).toContain(`cannot load its binary for ${process.platform}-${process.arch}: `)
-  expect(message).toContain(`run "npx node-gyp rebuild" in "${packageIn(copy)}"`)
+  const messageIn = (copy) => run(copy, process.execPath, '-e', program)
+
+  test('gives the platform, the remedy and the reason', async () => {
+    const message = await messageIn(spoiltCopy((file) => writeFileSync(file, 'not a binary')))
+    expect(message).toContain(`cannot load its binary for ${platform}. To build it from source`)
+    expect(message).toContain('file too short')
+  })
+
+  test('works after the build from source that its error advises', async () => {
+    const copy = spoiltCopy((file) => rmSync(file))
+    const [, folder] = /run "npx node-gyp rebuild" in "(.*?)"/.exec(await messageIn(copy))
+    await run(folder, tool('node-gyp'), 'rebuild', '--jobs=max')
+    await expectToWork(copy)
+  })
 })

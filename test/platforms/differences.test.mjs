@@ -23,7 +23,7 @@ test.runIf(runtime)('the tests and their children run where they were meant to',
     const { platform, arch, versions } = process
     if (versions.bun || versions.deno) return versions.bun ? 'bun' : 'deno'
     if (platform === 'win32') return 'windows'
-    return arch === 'arm64' ? arch : `node${parseInt(versions.node)}`
+    return arch === 'arm64' ? arch : 'node'
   }
   expect([identify(), await startProcess().run(identify)]).toEqual([runtime, runtime])
 })

@@ -3,8 +3,6 @@
 #   test/platforms/musl.sh x86_64|aarch64 [DOCTEST OPTION...]
 cd "$(dirname "$0")/../.."
 source test/platforms/tools.sh
-use_zig
-apt_install doctest-dev
 
 arch=$1
 shift
@@ -16,11 +14,5 @@ fi
 
 out=$(mktemp -d)
 trap 'rm -rf "$out"' EXIT
-cp -r /usr/include/doctest "$out" # the rest of that folder is glibc's
-printf '#include "%s"\n' native/core/*/*.cc native/os/{linux,posix,posix_file}.cc >"$out/core.cc"
-printf '#include "%s"\n' test/native/main.cc test/native/*_test.cc >"$out/tests.cc"
-
-compile=(zig c++ -target "$arch-linux-musl" -std=c++20 -iquote . -isystem "$out")
-"${compile[@]}" -O0 -g0 -fno-sanitize=undefined -c "$out/tests.cc" -o "$out/tests.o"
-"${compile[@]}" -O2 -s -static "$out/core.cc" "$out/tests.o" -o "$out/tests"
+build_musl_tests "$arch" "$out"
 timeout 600 "${emulator[@]}" "$out/tests" "$@"

@@ -1,25 +1,35 @@
 #!/usr/bin/env bash
 # Runs Vitest on a prebuilt binary in another runtime, from Debian x64.
-#   test/platforms/run.sh node20|node22|node24|node26|bun|deno|arm64|windows [VITEST ARGUMENT...]
+#   test/platforms/run.sh node|bun|deno|arm64|windows [VITEST ARGUMENT...]
 cd "$(dirname "$0")/../.."
 source test/platforms/tools.sh
 
 runtime=$1
 shift
 vitest=(node_modules/vitest/vitest.mjs run --config test/platforms/vitest.config.mts "$@")
-export PREBUILDS_ONLY=1 SHMSYNC_TEST_RUNTIME=$runtime
+export SHMSYNC_TEST_RUNTIME=$runtime
+
+# The tests run in a copy without build/, because a binary there wins over the prebuilt ones.
+modules=$PWD/node_modules
+[[ $runtime != windows ]] || modules=$(windows_modules)
+copy=$(mktemp -d)
+trap 'rm -rf "$copy"' EXIT
+git ls-files -z --cached --others --exclude-standard | xargs -0 cp --parents -t "$copy"
+cp -r dist prebuilds "$copy"
+ln -s "$modules" "$copy/node_modules"
+chmod go+rx "$copy" # some tests run as another user
+cd "$copy"
 
 case $runtime in
-  node*)
-    prefix=$(conda_env "$runtime" "nodejs=${runtime#node}")
-    PATH="$prefix/bin:$PATH" node "${vitest[@]}"
+  node)
+    node "${vitest[@]}"
     ;;
   bun)
-    folder=$(npm_package @oven/bun-linux-x64@1.5.0)
+    folder=$(bun_package)
     "$folder/bin/bun" --bun "${vitest[@]}"
     ;;
   deno)
-    folder=$(npm_package @deno/linux-x64-glibc@2.9.6)
+    folder=$(deno_package)
     DENO_NO_UPDATE_CHECK=1 "$folder/deno" run --allow-all --no-lock "${vitest[@]}"
     ;;
   arm64)
@@ -28,18 +38,10 @@ case $runtime in
     ;;
   windows)
     use_wine
-    # Node 24 does not start under Wine 8.
-    prefix=$(CONDA_OVERRIDE_WIN=10 conda_env node22-win --platform win-64 nodejs=22)
-    modules=$(windows_modules)
-    copy=$(mktemp -d)
-    trap 'rm -rf "$copy"' EXIT
-    git ls-files -z --cached --others --exclude-standard | xargs -0 cp --parents -t "$copy"
-    cp -r dist prebuilds "$copy"
-    cd "$copy"
-    ln -s "$modules" node_modules
+    folder=$(windows_node_package)
     # Node under Wine can write to a file, but not to a pipe from outside.
     touch log
-    wine "$prefix/node.exe" "${vitest[@]}" </dev/null &>log &
+    wine64 "$folder/bin/node.exe" "${vitest[@]}" </dev/null &>log &
     tail -n +1 -f --pid=$! log
     wait $!
     ;;
