@@ -43,7 +43,12 @@
         [
           "OS=='linux'",
           {
-            "sources": ["native/os/linux.cc", "native/os/posix.cc", "native/os/posix_file.cc"],
+            "sources": [
+              "native/os/linux.cc",
+              "native/os/posix.cc",
+              "native/os/posix_file.cc",
+              "native/os/posix_pin.cc"
+            ],
             "cflags_cc!": ["-fno-exceptions", "-std=gnu++17", "-O3"],
             "cflags_cc": ["-std=c++20", "-O2", "-fexceptions", "-fvisibility=hidden"],
             "ldflags": ["-Wl,-z,nodelete"],
@@ -53,7 +58,12 @@
         [
           "OS=='mac'",
           {
-            "sources": ["native/os/macos.cc", "native/os/posix.cc", "native/os/posix_file.cc"],
+            "sources": [
+              "native/os/macos.cc",
+              "native/os/posix.cc",
+              "native/os/posix_file.cc",
+              "native/os/posix_pin.cc"
+            ],
             "xcode_settings": {
               "CLANG_CXX_LANGUAGE_STANDARD": "c++20",
               "GCC_ENABLE_CPP_EXCEPTIONS": "YES",

@@ -94,9 +94,9 @@ export class Region {
 
   /**
    * Opens a region, making it if need be. A name (letters, digits, `-` and `_`) is this user's,
-   * whatever the working directory. Anything with a path separator is a path.
+   * whatever the working directory. Anything with a path separator is a path, and so is a `file:` URL.
    */
-  static open(nameOrPath: string, options?: RegionOptions): Region {
+  static open(nameOrPath: string | URL, options?: RegionOptions): Region {
     if (options !== undefined) checkRegionOptions(options)
     const { resetIfUnused, mode = OWNER_ONLY } = options ?? {}
     const file = fileOf(nameOrPath)
@@ -118,7 +118,7 @@ export class Region {
   }
 
   /** Deletes a region, and says whether there was one. Throws while anybody has it open. */
-  static remove(nameOrPath: string): boolean {
+  static remove(nameOrPath: string | URL): boolean {
     return native.removeRegion(fileOf(nameOrPath))
   }
 

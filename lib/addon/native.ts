@@ -132,6 +132,8 @@ export interface Native {
   removeRegion(options: FileOptions): boolean
   /** The same for every path to one file, and '' if there is none. */
   fileId(path: string): string
+  /** The same, for the file that has been joined, wherever its path now leads. */
+  fileIdOf(home: number): string
   regionDirectory(): string
   userId(): number
   threadIdIn(home: number): number

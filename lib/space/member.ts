@@ -71,10 +71,7 @@ export function openScope(options: FileOptions): Scope {
   if (known !== '') for (const home of thread.homes) if (home.fileId === known) return scopeOf(home)
 
   const index = native.joinRegion(options)
-  const fileId = native.fileId(options.path)
-  if (fileId !== '') return scopeOf(enter(index, options.path, fileId))
-  native.leave(index)
-  throw regionError('REMOVED', options.path, 'its file was deleted while it was being opened')
+  return scopeOf(enter(index, options.path, native.fileIdOf(index)))
 }
 
 export function closeScope(scope: Scope): void {

@@ -12,7 +12,16 @@ const NAME = /^[\w-]+$/
 
 // A dot, which no name has, keeps temporary regions apart from named ones.
 const namedPrefix = (): string => join(native.regionDirectory(), `shmsync-${native.userId()}-`)
-const tempPrefix = (): string => join(native.regionDirectory(), `shmsync-${native.userId()}.temp-`)
+const tempStem = (): string => `shmsync-${native.userId()}.temp-`
+
+/** Linux may have no `/dev/shm`, as on AWS Lambda. */
+const hasRegionDirectory = (): boolean => native.fileId(native.regionDirectory()) !== ''
+
+function tempPrefix(): string {
+  if (hasRegionDirectory()) return join(native.regionDirectory(), tempStem())
+  const { tmpdir } = require('node:os') as typeof import('node:os')
+  return resolvePath(join(tmpdir(), tempStem()))
+}
 
 function listWithPrefix(prefix: string): string[] {
   const directory = dirname(prefix)
@@ -23,6 +32,7 @@ function listWithPrefix(prefix: string): string[] {
 
 /** The names of this user's named regions. */
 export function listNames(): string[] {
+  if (!hasRegionDirectory()) return []
   const prefix = namedPrefix()
   return listWithPrefix(prefix)
     .map((path) => path.slice(prefix.length))
@@ -37,8 +47,13 @@ export function newTemporaryPath(): string {
   return tempPrefix() + native.randomDigits()
 }
 
+/** It goes by the file's name alone, because a child may have another `TMPDIR` than its parent. */
+function isTemporary(path: string): boolean {
+  return basename(path).startsWith(tempStem())
+}
+
 function isInPublicPlace(path: string): boolean {
-  return path.startsWith(namedPrefix()) || path.startsWith(tempPrefix())
+  return path.startsWith(namedPrefix()) || isTemporary(path)
 }
 
 /** Follows links as the system would, to a file that need not exist yet. */
@@ -63,6 +78,20 @@ function resolvePath(given: string): string {
   throw regionError('ACCESS', given, 'it is a loop of symbolic links')
 }
 
+function decodeIfUrl(location: string | URL): string {
+  // Not by `instanceof`, since a URL may come from another realm.
+  const isUrl =
+    typeof location === 'string' ? /^file:\//i.test(location) : location?.href !== undefined
+  if (!isUrl) return location as string
+  const { fileURLToPath } = require('node:url') as typeof import('node:url')
+  try {
+    return fileURLToPath(location)
+  } catch (cause) {
+    const problem = (cause as Error).message
+    throw new TypeError(`${show(String(location))} is not a region's path: ${problem}`, { cause })
+  }
+}
+
 function pathOf(nameOrPath: string): string {
   if (typeof nameOrPath !== 'string' || !nameOrPath.isWellFormed() || nameOrPath.includes('\0')) {
     throw new TypeError(`A region's name or path must be a string of text, not ${show(nameOrPath)}`)
@@ -84,10 +113,17 @@ function pathOf(nameOrPath: string): string {
       `A region's name has at most ${MAX_NAME_LENGTH} characters, not ${nameOrPath.length}`,
     )
   }
-  return namedPrefix() + nameOrPath
+  const path = namedPrefix() + nameOrPath
+  if (hasRegionDirectory()) return path
+  throw regionError(
+    'ACCESS',
+    path,
+    `a name needs ${native.regionDirectory()}, which this system lacks; ` +
+      `use a path instead, such as ${show(`/tmp/${nameOrPath}`)}`,
+  )
 }
 
-export function fileOf(nameOrPath: string): FileOptions {
-  const path = pathOf(nameOrPath)
-  return { path, mustOwn: isInPublicPlace(path), temporary: path.startsWith(tempPrefix()) }
+export function fileOf(location: string | URL): FileOptions {
+  const path = pathOf(decodeIfUrl(location))
+  return { path, mustOwn: isInPublicPlace(path), temporary: isTemporary(path) }
 }

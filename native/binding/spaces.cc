@@ -61,6 +61,8 @@ void defineSpaces(Exports& exports) {
   exports.define("nonceOf", [](Environment&, Member& member) {
     return std::to_string(member.space().header().nonce.load());
   });
+  exports.define("fileIdOf",
+                 [](Environment&, Membership& joined) { return joined.region->fileId(); });
   exports.define("lockDescriptor", [](Environment&, Membership& membership) {
     return membership.region->lockDescriptor();
   });

@@ -1,4 +1,5 @@
 // Linux: futexes, the clock, and what its files do not share with those of macOS.
+#include <dirent.h>
 #include <linux/futex.h>
 #include <signal.h>
 #include <sys/statfs.h>
@@ -27,6 +28,31 @@ class SignalsBlocked {
 };
 
 constexpr Nanos kSecond = 1000 * kMillisecond;
+
+// Kernels before 5.8 cannot say. The system call is made directly, with its own structure, because
+// C libraries and kernel headers differ in which of them declares it.
+bool mayBeMountPoint(const std::string& path) {
+  constexpr uint64_t kMountRoot = 0x2000;  // STATX_ATTR_MOUNT_ROOT
+  struct {
+    uint64_t before, attributes, between[5], knownAttributes, after[24];
+  } status{};
+  static_assert(sizeof status == 256);
+  return syscall(SYS_statx, AT_FDCWD, path.c_str(), AT_SYMLINK_NOFOLLOW, 0, &status) != 0 ||
+         !(status.knownAttributes & kMountRoot) || (status.attributes & kMountRoot);
+}
+
+// A directory lists the inode that lies under a mount, where stat() gives the one on top.
+std::optional<ino_t> listedInode(const std::string& parent, const std::string& name) {
+  const auto closeListing = [](DIR* opened) { closedir(opened); };
+  const std::unique_ptr<DIR, decltype(closeListing)> listing(opendir(parent.c_str()), closeListing);
+  if (!listing && errno != EACCES && errno != ENOENT) fail("list a directory above it");
+  while (const dirent* entry = listing ? readdir(listing.get()) : nullptr) {
+    if (name == entry->d_name) return entry->d_ino;
+  }
+  return std::nullopt;
+}
+
+bool isUnsupported(int error) { return error == EOPNOTSUPP || error == ENOSYS; }
 
 }  // namespace
 
@@ -67,14 +93,27 @@ std::string namedRegionDirectory() { return "/dev/shm"; }
 
 bool isOnNetworkFileSystem(int fd) {
   constexpr uint32_t kRemote[] = {
-      0x6969 /* NFS */,       0x517b /* SMB */,        0xff534d42 /* CIFS */,
-      0xfe534d42 /* SMB2 */,  0x01021997 /* 9P */,     0x00c36400 /* Ceph */,
-      0x5346414f /* AFS */,   0x6b414653 /* kAFS */,   0x73757245 /* Coda */,
-      0x7461636f /* OCFS2 */, 0x01161970 /* GFS2 */,   0x0bd00bd0 /* Lustre */,
-      0x47504653 /* GPFS */,  0x786f4256 /* vboxsf */, 0x65735546 /* FUSE */};
+      0x6969 /* NFS */,        0x517b /* SMB */,
+      0xff534d42 /* CIFS */,   0xfe534d42 /* SMB2 */,
+      0x01021997 /* 9P */,     0x00c36400 /* Ceph */,
+      0x5346414f /* AFS */,    0x6b414653 /* kAFS */,
+      0x73757245 /* Coda */,   0x7461636f /* OCFS2 */,
+      0x01161970 /* GFS2 */,   0x0bd00bd0 /* Lustre */,
+      0x47504653 /* GPFS */,   0x786f4256 /* vboxsf */,
+      0x65735546 /* FUSE */,   0x7c7c6673 /* Parallels */,
+      0xbacbacbc /* VMware */, 0x6a656a63 /* Docker Desktop's fakeowner */};
   struct statfs system;
   if (fstatfs(fd, &system) != 0) fail("identify the file system");
   return std::count(std::begin(kRemote), std::end(kRemote), static_cast<uint32_t>(system.f_type));
+}
+
+// A directory that is bound onto itself, as systemd does with a RuntimeDirectory, hides nothing.
+bool isMountedOver(const std::string& parent, const std::string& name) {
+  struct stat above, entry;
+  if (!mayBeMountPoint(parent + name)) return false;
+  if (stat(parent.c_str(), &above) != 0 || lstat((parent + name).c_str(), &entry) != 0)
+    return false;
+  return entry.st_dev != above.st_dev || listedInode(parent, name) != entry.st_ino;
 }
 
 void allocateFile(int fd, off_t length) {
@@ -95,7 +134,8 @@ void allocateFile(int fd, off_t length) {
     if (uninterrupted([&] { return fallocate(fd, 0, length - 1, 1); }) != 0) fail("grow the file");
     return;
   }
-  if (errno != EOPNOTSUPP) fail("grow the file");
+  if (!isUnsupported(errno)) fail("grow the file");
+  if (status.st_size >= length) return;
 
   // Without fallocate, only appending cannot overwrite or cut off what a racer has added.
   const Descriptor end = openPath("/proc/self/fd/" + std::to_string(fd), O_WRONLY | O_APPEND);

@@ -6,9 +6,11 @@
 #include <algorithm>
 #include <climits>
 #include <cstdlib>
+#include <cstring>
 #include <ctime>
 
 #include "../base/error.h"
+#include "patience.h"
 #include "posix.h"
 
 // The system calls behind os_sync_*, for releases before 14.4. Apple's own libc++ calls them too.
@@ -45,17 +47,15 @@ const auto syncWake = findHostFunction<SyncWake>("os_sync_wake_by_address_any");
 class TurnToGrow {
  public:
   explicit TurnToGrow(int fd) : fd_(fd) {
-    for (int waited = 0; !setLock(fd_, F_WRLCK, kByte); waited++) {
-      if (waited == kPatienceMs)
-        throw Error(fault::kInUse, "a process has stopped while growing it");
-      usleep(1000);
+    Patience patience(5000 * kMillisecond);
+    while (!setLock(fd_, F_WRLCK, kByte)) {
+      patience.waitOrThrow(fault::kInUse, "a process has stopped while growing it");
     }
   }
   ~TurnToGrow() { unlockAll(fd_); }
 
  private:
   static constexpr uint64_t kByte = 1;
-  static constexpr int kPatienceMs = 5000;
   const int fd_;
 };
 
@@ -112,8 +112,12 @@ std::string namedRegionDirectory() {
 bool isOnNetworkFileSystem(int fd) {
   struct statfs system;
   if (fstatfs(fd, &system) != 0) fail("identify the file system");
-  return !(system.f_flags & MNT_LOCAL);
+  // A FUSE file system may be mounted as local.
+  return !(system.f_flags & MNT_LOCAL) || std::strstr(system.f_fstypename, "fuse");
 }
+
+// Every process has the same mounts.
+bool isMountedOver(const std::string&, const std::string&) { return false; }
 
 void allocateFile(int fd, off_t size) {
   if (statusOf(fd).st_size >= size) return;
@@ -121,8 +125,12 @@ void allocateFile(int fd, off_t size) {
   const off_t missing = size - statusOf(fd).st_size;
   if (missing <= 0) return;
   // Storage first and the size after. A file system without holes gives both in the second step.
+  // APFS may refuse to preallocate for other reasons, such as EINVAL for a new file.
   fstore_t storage = {F_ALLOCATEALL, F_PEOFPOSMODE, 0, missing, 0};
-  if (fcntl(fd, F_PREALLOCATE, &storage) != 0 && errno != ENOTSUP) fail("grow the file");
+  if (uninterrupted([&] { return fcntl(fd, F_PREALLOCATE, &storage); }) != 0 &&
+      (errno == ENOSPC || errno == EDQUOT)) {
+    fail("grow the file");
+  }
   if (uninterrupted([&] { return ftruncate(fd, size); }) != 0) fail("grow the file");
 }
 

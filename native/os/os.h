@@ -99,6 +99,8 @@ class File {
   // The same for two paths only if they lead to one file. Empty if the path leads nowhere.
   static std::string identify(const std::string& path);
 
+  // What identify() gives for a path that leads to this file.
+  std::string identity() const;
   uint64_t size() const;
   // Whether the path still leads to this file.
   bool isLinked() const;
@@ -121,11 +123,12 @@ class File {
   // A descriptor that keeps those locks alive in a child that is given it, or -1 on Windows.
   int lockDescriptor() const;
 
-  // Marks the path as in use for this file, in a way that outlasts or prevents its deletion.
-  void pinName();
-  void unpinName();
+  // Marks the path as in use for this file, in a way that outlasts or prevents the deletion or
+  // renaming of the file and of each directory above it. False if it is pinned for another file.
+  bool pinPath();
+  void unpinPath();
   // Whether somebody has pinned `path` for a file other than `current`, which may be null.
-  static bool isNamePinnedElsewhere(const std::string& path, const File* current);
+  static bool isPathPinnedElsewhere(const std::string& path, const File* current);
 
  private:
   struct State;

@@ -18,8 +18,11 @@
 
 namespace shmsync::os {
 
-// Each system's own file defines these two.
+// Each system's own file defines these three.
 bool isOnNetworkFileSystem(int fd);
+// Whether a mount that other processes may not have puts something else in an entry's place.
+// `parent` ends with a slash.
+bool isMountedOver(const std::string& parent, const std::string& name);
 // As File::allocate.
 void allocateFile(int fd, off_t size);
 
@@ -51,9 +54,12 @@ class Descriptor {
 };
 
 Descriptor openPath(const std::string& path, int flags, mode_t mode = 0);
+// Invalid if the directory is missing, or may be searched but not read.
+Descriptor openDirectory(const std::string& path);
 struct stat statusOf(int fd);
+struct flock rangeLock(short type, uint64_t start, uint64_t length);
 // Open file description locks, which belong to a descriptor and not to a pid.
-bool setLock(int fd, short type, uint64_t start, uint64_t length = 1);
+bool setLock(int fd, short type, uint64_t byte);
 void unlockAll(int fd) noexcept;
 
 }  // namespace shmsync::os

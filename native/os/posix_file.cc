@@ -2,8 +2,8 @@
 #include <sys/mman.h>
 
 #include "../base/error.h"
-#include "../base/hash.h"
 #include "posix.h"
+#include "posix_pin.h"
 
 namespace shmsync::os {
 namespace {
@@ -12,41 +12,17 @@ bool isSameFile(const struct stat& a, const struct stat& b) {
   return a.st_dev == b.st_dev && a.st_ino == b.st_ino;
 }
 
+std::string identityOf(const struct stat& status) {
+  return std::to_string(status.st_dev) + "-" + std::to_string(status.st_ino);
+}
+
 // Other hosts would map their own copy of the pages, and futexes do not cross hosts.
 void refuseNetworkFileSystem(int fd) {
   if (isOnNetworkFileSystem(fd)) {
     throw Error(fault::kUnsafe,
-                "it is on a network or FUSE file system, where memory is not shared");
+                "it is on a network or FUSE file system, or in a folder of a virtual machine's "
+                "host, where memory and file locks are not shared");
   }
-}
-
-bool hasLock(int fd, uint64_t start, uint64_t length = 1) {
-  struct flock lock = {};
-  lock.l_type = F_WRLCK;
-  lock.l_start = static_cast<off_t>(start);
-  lock.l_len = static_cast<off_t>(length);
-  if (uninterrupted([&] { return fcntl(fd, F_OFD_GETLK, &lock); }) != 0)
-    fail("test a lock on the file");
-  return lock.l_type != F_UNLCK;
-}
-
-// A name is pinned by a read lock on its directory: the name picks a range of bytes, and the file's
-// inode picks one byte strictly inside it.
-constexpr uint64_t kPinRange = 1 << 20;
-
-uint64_t pinRangeOf(const std::string& path) {
-  return (hashText(path.substr(path.rfind('/') + 1)) >> 22) * kPinRange;
-}
-
-uint64_t pinOf(const std::string& path, ino_t inode) {
-  return pinRangeOf(path) + 1 + inode % (kPinRange - 2);
-}
-
-// Invalid if the directory is missing, or may be searched but not read.
-Descriptor openDirectoryOf(const std::string& path) {
-  Descriptor directory = openPath(path.substr(0, path.rfind('/') + 1), O_RDONLY | O_DIRECTORY);
-  if (directory < 0 && errno != EACCES && errno != ENOENT) fail("open its directory");
-  return directory;
 }
 
 }  // namespace
@@ -57,25 +33,38 @@ Descriptor openPath(const std::string& path, int flags, mode_t mode) {
       [&] { return ::open(path.c_str(), flags | O_CLOEXEC | O_NOCTTY | O_NONBLOCK, mode); }));
 }
 
+Descriptor openDirectory(const std::string& path) {
+  Descriptor directory = openPath(path, O_RDONLY | O_DIRECTORY);
+  // macOS gives EPERM for a folder that its privacy settings protect.
+  if (directory < 0 && errno != EACCES && errno != EPERM && errno != ENOENT) {
+    fail("open its directory");
+  }
+  return directory;
+}
+
 struct stat statusOf(int fd) {
   struct stat status;
   if (fstat(fd, &status) != 0) fail("read the file's status");
   return status;
 }
 
-bool setLock(int fd, short type, uint64_t start, uint64_t length) {
+struct flock rangeLock(short type, uint64_t start, uint64_t length) {
   struct flock lock = {};
   lock.l_type = type;
   lock.l_start = static_cast<off_t>(start);
   lock.l_len = static_cast<off_t>(length);
+  return lock;
+}
+
+bool setLock(int fd, short type, uint64_t byte) {
+  struct flock lock = rangeLock(type, byte, 1);
   if (uninterrupted([&] { return fcntl(fd, F_OFD_SETLK, &lock); }) == 0) return true;
   if (errno == EAGAIN || errno == EACCES) return false;
   fail("lock the file");
 }
 
 void unlockAll(int fd) noexcept {
-  struct flock all = {};
-  all.l_type = F_UNLCK;
+  struct flock all = rangeLock(F_UNLCK, 0, 0);
   fcntl(fd, F_OFD_SETLK, &all);
 }
 
@@ -83,8 +72,8 @@ struct File::State {
   std::string path;
   Descriptor locks;
   Descriptor data;  // a second opening, because a mapping would keep the first one's locks alive
-  Descriptor directory;
   struct stat opened;
+  PathPin pin;
 
   // Null if the path has stopped leading to the file.
   static std::unique_ptr<State> around(const std::string& path, Descriptor fd) {
@@ -92,8 +81,7 @@ struct File::State {
     Descriptor data = openPath(path, O_RDWR);
     if (data < 0 && errno != ENOENT) fail("open the file");
     if (data < 0 || !isSameFile(opened, statusOf(data))) return nullptr;
-    return std::unique_ptr<State>(
-        new State{path, std::move(fd), std::move(data), Descriptor(), opened});
+    return std::unique_ptr<State>(new State{path, std::move(fd), std::move(data), opened, {}});
   }
 };
 
@@ -101,8 +89,8 @@ File::File(std::unique_ptr<State> state) : state_(std::move(state)) {}
 
 // A child between fork and exec has a copy of the descriptor, which would keep the locks.
 File::~File() {
+  unpinPath();
   unlockAll(state_->locks);
-  if (state_->directory >= 0) unlockAll(state_->directory);
 }
 
 std::unique_ptr<File> File::open(const std::string& path, bool mustOwn) {
@@ -128,12 +116,12 @@ std::unique_ptr<File> File::open(const std::string& path, bool mustOwn) {
 }
 
 std::unique_ptr<File> File::create(const std::string& path, uint32_t mode) {
-  if (const Descriptor directory = openDirectoryOf(path); directory >= 0) {
-    refuseNetworkFileSystem(directory);
-  }
+  const Descriptor directory = openDirectory(path.substr(0, path.rfind('/') + 1));
+  if (directory >= 0) refuseNetworkFileSystem(directory);
   Descriptor fd = openPath(path, O_RDWR | O_CREAT | O_EXCL, mode);
   if (fd < 0 && errno == EEXIST) return nullptr;
   if (fd < 0) fail("create the file");
+  if (directory < 0) refuseNetworkFileSystem(fd);
   if (fchmod(fd, mode) != 0) fail("set the file's mode");  // whatever the umask
   auto state = State::around(path, std::move(fd));
   return std::unique_ptr<File>(state ? new File(std::move(state)) : nullptr);
@@ -141,9 +129,10 @@ std::unique_ptr<File> File::create(const std::string& path, uint32_t mode) {
 
 std::string File::identify(const std::string& path) {
   struct stat status;
-  if (lstat(path.c_str(), &status) != 0) return "";
-  return std::to_string(status.st_dev) + "-" + std::to_string(status.st_ino);
+  return lstat(path.c_str(), &status) == 0 ? identityOf(status) : "";
 }
+
+std::string File::identity() const { return identityOf(state_->opened); }
 
 uint64_t File::size() const { return static_cast<uint64_t>(statusOf(state_->data).st_size); }
 
@@ -186,27 +175,22 @@ bool File::tryLock(uint64_t token, LockMode mode) {
 // Tokens lie two bytes apart so that locks never merge: then an unlock splits none, and cannot
 // fail.
 void File::unlock(uint64_t token) { setLock(state_->locks, F_UNLCK, token * 2); }
-bool File::isLockedByOthers(uint64_t token) const { return hasLock(state_->locks, token * 2); }
+
+bool File::isLockedByOthers(uint64_t token) const {
+  struct flock lock = rangeLock(F_WRLCK, token * 2, 1);
+  if (uninterrupted([&] { return fcntl(state_->locks, F_OFD_GETLK, &lock); }) != 0) {
+    fail("test a lock on the file");
+  }
+  return lock.l_type != F_UNLCK;
+}
+
 int File::lockDescriptor() const { return state_->locks; }
 
-void File::pinName() {
-  state_->directory = openDirectoryOf(state_->path);
-  if (state_->directory < 0) return;
-  setLock(state_->directory, F_RDLCK, pinOf(state_->path, state_->opened.st_ino));
-}
+bool File::pinPath() { return state_->pin.take(state_->path, state_->opened); }
+void File::unpinPath() { state_->pin.release(); }
 
-void File::unpinName() {
-  if (state_->directory >= 0) setLock(state_->directory, F_UNLCK, 0, 0);
-}
-
-bool File::isNamePinnedElsewhere(const std::string& path, const File* current) {
-  const Descriptor directory = openDirectoryOf(path);
-  if (directory < 0) return false;
-  const uint64_t start = pinRangeOf(path);
-  if (!current) return hasLock(directory, start, kPinRange);
-  const uint64_t own = pinOf(path, current->state_->opened.st_ino);
-  return hasLock(directory, start, own - start) ||
-         hasLock(directory, own + 1, start + kPinRange - own - 1);
+bool File::isPathPinnedElsewhere(const std::string& path, const File* current) {
+  return PathPin::isTakenForAnother(path, current ? &current->state_->opened : nullptr);
 }
 
 }  // namespace shmsync::os

@@ -64,8 +64,16 @@ BY_HANDLE_FILE_INFORMATION statusOf(HANDLE file) {
   return status;
 }
 
-// The same for two handles only if they are for the same file.
+// The same for two handles only if they are for the same file. The 64-bit index is not unique on
+// ReFS, so it serves only on file systems that have no 128-bit id, such as FAT.
 std::wstring identityOf(HANDLE file) {
+  FILE_ID_INFO id{};
+  if (GetFileInformationByHandleEx(file, FileIdInfo, &id, sizeof id)) {
+    uint64_t halves[2];
+    std::memcpy(halves, &id.FileId, sizeof halves);
+    return std::to_wstring(id.VolumeSerialNumber) + L"-" + std::to_wstring(halves[1]) + L"-" +
+           std::to_wstring(halves[0]);
+  }
   const BY_HANDLE_FILE_INFORMATION status = statusOf(file);
   return std::to_wstring(status.dwVolumeSerialNumber) + L"-" +
          std::to_wstring(uint64_t{status.nFileIndexHigh} << 32 | status.nFileIndexLow);
@@ -169,7 +177,7 @@ File::File(std::unique_ptr<State> state) : state_(std::move(state)) {}
 
 // Closing would end the locks too, but Windows does not promise how soon.
 File::~File() {
-  unpinName();
+  unpinPath();
   for (const auto& [token, mode] : state_->held) unlockToken(state_->file, token);
 }
 
@@ -220,6 +228,8 @@ std::string File::identify(const std::string& path) {
   if (!file || !GetFileInformationByHandle(file.get(), &status)) return "";
   return toUtf8(identityOf(file.get()));
 }
+
+std::string File::identity() const { return toUtf8(identityOf(state_->file)); }
 
 uint64_t File::size() const {
   LARGE_INTEGER size;
@@ -308,16 +318,17 @@ bool File::isLockedByOthers(uint64_t token) const {
 int File::lockDescriptor() const { return -1; }
 
 // While a handle that does not share deletion is open, nobody can delete, rename or replace the
-// file.
-void File::pinName() {
+// file, or a directory above it.
+bool File::pinPath() {
   state_->pin = openPatiently([&] {
     return ReOpenFile(state_->file, GENERIC_READ, FILE_SHARE_READ | FILE_SHARE_WRITE, 0);
   });
   if (!state_->pin) fail("keep the file from being deleted");
+  return true;
 }
 
-void File::unpinName() { state_->pin.reset(); }
+void File::unpinPath() { state_->pin.reset(); }
 
-bool File::isNamePinnedElsewhere(const std::string&, const File*) { return false; }
+bool File::isPathPinnedElsewhere(const std::string&, const File*) { return false; }
 
 }  // namespace shmsync::os

@@ -179,6 +179,9 @@ test.runIf(isLinux)(
       return { opens, uses }
     })
     expect(uses).toEqual(['worked', 'ERR_SYNC_TIMEOUT'])
-    expect(opens).toEqual([...Array(3).fill(['ERR_SYNC_REGION_ACCESS', false]), ['worked', true]])
+    // The file takes two descriptors, and each folder on its path takes one.
+    expect(opens.length).toBeGreaterThan(3)
+    const refusals = Array(opens.length - 1).fill(['ERR_SYNC_REGION_ACCESS', false])
+    expect(opens).toEqual([...refusals, ['worked', true]])
   },
 )

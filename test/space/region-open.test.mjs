@@ -2,6 +2,7 @@
 
 import * as fs from 'node:fs'
 import { basename, dirname, join, sep } from 'node:path'
+import { pathToFileURL } from 'node:url'
 import { Region, RegionError } from 'shmsync'
 import { describe, expect, test } from 'vitest'
 import {
@@ -130,6 +131,18 @@ describe('a path', () => {
     region.mutex('lock').lock()
     expect(() => other.mutex('lock').lock({ timeout: 1000 })).toThrow(coded('DEADLOCK'))
     other.mutex('lock').unlock()
+  })
+
+  test('may be a file: URL, or the text of one', () => {
+    const path = tempPath('données 100% #1')
+    const url = pathToFileURL(path)
+    leaveRegion(url)
+    for (const spelling of [url, url.href]) {
+      using region = Region.open(spelling)
+      expect([region.path, counter(region)[0]]).toEqual([path, 7])
+    }
+    expect(Region.remove(url)).toBe(true)
+    expect(() => Region.open(new URL('data:,orders'))).toThrow(/not a region's path.*file/)
   })
 
   test('with a null byte is refused, not cut short', () => {

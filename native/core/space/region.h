@@ -15,6 +15,7 @@ class Region final : public Space {
   ~Region() override;
 
   MemberId nextMemberId(MemberId previous, Identity identity) override;
+  std::string fileId() const { return file_->identity(); }
   int lockDescriptor() const { return file_->lockDescriptor(); }
 
   // Whether the address lies in some region that this process has mapped.

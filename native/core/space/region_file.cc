@@ -1,31 +1,16 @@
 #include "region_file.h"
 
-#include <chrono>
+#include <algorithm>
 #include <cstring>
-#include <thread>
 
 #include "../../base/error.h"
+#include "../../os/patience.h"
 
 namespace shmsync {
 namespace {
 
 using os::File;
 using os::LockMode;
-
-// Paces the retries of an opener that has met somebody else's half-done step.
-class Patience {
- public:
-  explicit Patience(Nanos limit) : limit_(limit) {}
-  void waitOrThrow(const char* code, const char* message) {
-    if ((waited_ += kStep) > limit_) throw Error(code, message);
-    std::this_thread::sleep_for(std::chrono::nanoseconds(kStep));
-  }
-
- private:
-  static constexpr Nanos kStep = kMillisecond;
-  const Nanos limit_;
-  Nanos waited_ = 0;
-};
 
 // The file's format version, or nothing if it is empty.
 std::optional<uint32_t> readVersion(const File& file) {
@@ -39,6 +24,13 @@ std::optional<uint32_t> readVersion(const File& file) {
   return found.version;
 }
 
+// The first opener to find the file at its full size sets the nonce, before anything is stored.
+bool hasBeenUsed(const File& file) {
+  uint64_t start[offsetof(Header, nonce) / sizeof(uint64_t) + 1] = {};
+  file.readStart(start, sizeof start);
+  return start[std::size(start) - 1] != 0;
+}
+
 void prepare(File& file, uint64_t minimumSize) {
   const std::optional<uint32_t> version = readVersion(file);
   if (!version) {
@@ -49,10 +41,11 @@ void prepare(File& file, uint64_t minimumSize) {
                                      ", and this release of shmsync knows version " +
                                      std::to_string(kSignature.version));
   }
+  // Some file systems grow a file in several steps, so a short one that has not been used is only
+  // unfinished. The size is read second, since a racer may finish the file and use it meanwhile.
+  const bool isUsed = hasBeenUsed(file);
   const uint64_t size = file.size();
-  if (size > sizeof(Signature) && size < minimumSize) {
-    throw Error(fault::kDamaged, "the file is truncated");
-  }
+  if (isUsed && size < minimumSize) throw Error(fault::kDamaged, "the file is truncated");
   file.allocate(std::max(size, minimumSize));
   afterWrite();
 }
@@ -63,9 +56,9 @@ bool isOnlyUser(File& file) {
 
 // Puts back what was there before an open that failed, unless somebody else has joined.
 void undoCreation(File& file, bool created) {
-  file.unpinName();
+  file.unpinPath();
   file.unlock(token::kUsers);
-  if (!isOnlyUser(file) || file.size() > sizeof(Signature)) return;
+  if (!isOnlyUser(file) || hasBeenUsed(file)) return;
   created ? file.unlink() : file.makeEmpty();
 }
 
@@ -73,13 +66,17 @@ void undoCreation(File& file, bool created) {
 
 std::unique_ptr<File> joinRegionFile(const RegionOptions& options, uint64_t minimumSize) {
   Patience withRemover(1000 * kMillisecond);
-  Patience withOldUsers(20 * kMillisecond);  // the locks of a dying process do not all go at once
+  Patience withOldUsers(100 * kMillisecond);  // the locks of a dying process do not all go at once
+  const auto awaitOldUsers = [&] {
+    withOldUsers.waitOrThrow(
+        fault::kRemoved,
+        "its file, or a folder above it, was deleted or renamed while in use, and a new file would "
+        "not share locks with the processes that use the old one; stop those first");
+  };
   for (bool reset = options.resetIfUnused;;) {
     std::unique_ptr<File> file = File::open(options.path, options.mustOwn);
-    if (File::isNamePinnedElsewhere(options.path, file.get())) {
-      withOldUsers.waitOrThrow(fault::kRemoved,
-                               "its file was deleted while in use, and a new one would not share "
-                               "locks with the processes that still use it; stop those first");
+    if (File::isPathPinnedElsewhere(options.path, file.get())) {
+      awaitOldUsers();
       continue;
     }
     const bool created = !file;
@@ -104,7 +101,11 @@ std::unique_ptr<File> joinRegionFile(const RegionOptions& options, uint64_t mini
     if (!file->isLinked()) continue;
 
     try {
-      file->pinName();
+      // Since the look above, somebody may have opened another file here, and lost it.
+      while (!file->pinPath() && file->isLinked()) {
+        file->unpinPath();
+        awaitOldUsers();
+      }
       if (!file->isLinked()) continue;  // deleted by force, before the pin could be seen
       prepare(*file, minimumSize);
     } catch (const Error&) {
@@ -117,7 +118,7 @@ std::unique_ptr<File> joinRegionFile(const RegionOptions& options, uint64_t mini
 
 void leaveRegionFile(File& file, bool removeIfLast) noexcept {
   try {
-    file.unpinName();
+    file.unpinPath();
     file.unlock(token::kUsers);
     afterWrite();
     if (removeIfLast && isOnlyUser(file)) file.unlink();
