@@ -1,6 +1,7 @@
 import * as fc from 'fast-check'
 import { Channel, ChannelClosedError, TimeoutError } from 'shmsync'
 import { describe, expect, test } from 'vitest'
+import { canHoldClock, holdClock } from '../support/clock.mjs'
 import { homes, untilWaiting } from '../support/index.mjs'
 import { jsonValue, notJson } from '../support/json.mjs'
 import { expectOrder, homesAndWays, remote, remotes } from '../support/remote.mjs'
@@ -39,20 +40,18 @@ describe.for(homesAndWays)('$title', ({ home, suffix }) => {
     expect([...drain(channel), channel.tryReceive()]).toEqual([2, 3, undefined])
   })
 
-  test('waiting receivers are served as they arrived', async () => {
+  test.runIf(canHoldClock)('waiting receivers are served as they arrived', async () => {
     const channel = make(home)
     const peers = await remotes(2, home, channel)
     const take = async ({ state }, method) => (await state.it[method](), process.hrtime.bigint())
-    await expectOrder(async () => {
-      const turns = []
-      for (const peer of peers) await untilWaiting(channel, turns.push(peer.run(take, receive)))
-      const open = async () => {
-        channel.send(1)
-        await Promise.race(turns)
-        channel.send(2)
-      }
-      return { open, turns }
-    })
+    const clock = await holdClock(peers)
+    const turns = []
+    for (const peer of peers) await untilWaiting(channel, turns.push(peer.run(take, receive)))
+    clock.advance(2)
+    channel.send(1)
+    await Promise.race(turns)
+    channel.send(2)
+    await expectOrder(turns)
   })
 
   test('close fails waiting and later sends, and lets receivers drain it', async () => {

@@ -1,10 +1,11 @@
-// What is particular to Mutex. The rules that it shares with the rest are in ../rules/.
+// What is particular to Mutex. The rules that it shares with the rest are in ../rules/,
+// and its two modes in ../wait/fairness.test.mjs.
 
 import { setTimeout as sleep } from 'node:timers/promises'
 import { DeadlockError, Mutex, OwnerDiedError } from 'shmsync'
 import { describe, expect, test } from 'vitest'
-import { homes, startWorker, threads, thrownBy, until, untilWaiting } from '../support/index.mjs'
-import { inHomes, inHomesAndWays, kinds, useStage, ways } from '../support/stage.mjs'
+import { homes, startWorker, threads, thrownBy, untilWaiting } from '../support/index.mjs'
+import { kinds, useStage, ways } from '../support/stage.mjs'
 
 const { create, enlist } = useStage()
 const [kind] = kinds
@@ -102,50 +103,6 @@ describe.for(homes)('between $name', (home) => {
     // oxlint-disable-next-line unicorn/no-thenable
     expect(() => mutex.withLock(() => ({ then() {} }))).toThrow(TypeError)
     expect(mutex.inspect().locked).toBe(false)
-  })
-})
-
-describe('the two modes', () => {
-  test.for(inHomes([kind]))('a newcomer may barge past a waiter: $title', async (row) => {
-    const subject = create(row)
-    const mutex = subject.primitive
-    // The waiter must be under 1 ms old, which a loaded machine allows only now and then.
-    await until(async () => {
-      mutex.lock()
-      const passed = subject.pass('async')
-      mutex.unlock()
-      const barged = mutex.tryLock()
-      if (barged) mutex.unlock()
-      await passed
-      return barged
-    })
-  })
-
-  test.for(inHomesAndWays([kind]))('a long wait ends the barging: $title', async (row) => {
-    const subject = create(row)
-    const mutex = subject.primitive
-    const waiter = await enlist(subject, row.home)
-    const pause = new Int32Array(new SharedArrayBuffer(4))
-    let refused = false
-    // The waiter may win by luck instead, so it waits again until it has needed the hand-off.
-    await until(async () => {
-      mutex.lock()
-      const taken = waiter.run(async ({ state }, way) => {
-        const mutex = state.subject.primitive
-        state.guard = await (way === 'async' ? mutex.lockAsync() : mutex.guard())
-      }, row.way)
-      await untilWaiting(subject)
-      await until(() => mutex.inspect().starving)
-      do {
-        Atomics.wait(pause, 0, 0, 0.3)
-        refused = mutex.inspect().starving
-        mutex.unlock()
-      } while (mutex.tryLock())
-      await taken
-      await waiter.run(({ state }) => state.guard.unlock())
-      return refused
-    })
-    expect(mutex.inspect()).toMatchObject({ locked: false, starving: false })
   })
 })
 

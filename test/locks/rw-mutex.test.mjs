@@ -1,5 +1,6 @@
 import { DeadlockError, NotHeldError, OwnerDiedError, RWMutex, TimeoutError } from 'shmsync'
 import { describe, expect, test } from 'vitest'
+import { canHoldClock, holdClock } from '../support/clock.mjs'
 import { homes, track, until, untilWaiting } from '../support/index.mjs'
 import { expectOrder, homesAndWays, remote, remotes } from '../support/remote.mjs'
 import { coded } from '../support/stage.mjs'
@@ -39,16 +40,18 @@ describe.for(homesAndWays)('turns, $title', ({ home, suffix }) => {
     await written
   })
 
-  test('a waiting writer holds back new readers, who then go in together after it', async () => {
-    const rw = make(home)
-    const [writer, ...readers] = await remotes(3, home, rw)
-    const read = async ({ state }, suffix) => {
-      const guard = await state.it.rlocker()[suffix ? 'lockAsync' : 'guard']()
-      state.guards.push(guard)
-      return process.hrtime.bigint()
-    }
-    const leave = (reader) => reader.run(({ state }) => state.guards.pop().unlock())
-    await expectOrder(async () => {
+  test.runIf(canHoldClock)(
+    'a waiting writer holds back new readers, who then go in together after it',
+    async () => {
+      const rw = make(home)
+      const [writer, ...readers] = await remotes(3, home, rw)
+      const read = async ({ state }, suffix) => {
+        const guard = await state.it.rlocker()[suffix ? 'lockAsync' : 'guard']()
+        state.guards.push(guard)
+        return process.hrtime.bigint()
+      }
+      const leave = (reader) => reader.run(({ state }) => state.guards.pop().unlock())
+      await holdClock([writer, ...readers])
       rw.rlock()
       const written = turn(writer, `withLock${suffix}`)
       await untilWaiting(rw, 1)
@@ -56,30 +59,28 @@ describe.for(homesAndWays)('turns, $title', ({ home, suffix }) => {
       const entries = readers.map((reader) => reader.run(read, suffix))
       await untilWaiting(rw, 3)
 
-      // Readers stay until both are inside, unless they have overtaken the writer and keep it out.
-      const isAwaited = () => rw.inspect().waiters.some(({ mode }) => mode === 'write')
-      const stays = entries.map(async (entry, index) => {
-        const time = await entry
-        if (!isAwaited()) await Promise.all(entries)
-        await leave(readers[index])
-        return time
-      })
-      return { open: () => rw.runlock(), turns: [written, stays] }
-    })
-  })
+      rw.runlock()
+      await expectOrder([written, entries])
+      expect(rw.inspect().readers).toHaveLength(2)
+      await Promise.all(readers.map(leave))
+    },
+  )
 
-  test('when a writer unlocks, the waiting readers go before an older writer', async () => {
-    const rw = make(home)
-    const [writer, ...readers] = await remotes(3, home, rw)
-    await expectOrder(async () => {
+  test.runIf(canHoldClock)(
+    'when a writer unlocks, the waiting readers go before an older writer',
+    async () => {
+      const rw = make(home)
+      const [writer, ...readers] = await remotes(3, home, rw)
+      await holdClock([writer, ...readers])
       rw.lock()
       const written = turn(writer, `withLock${suffix}`)
       await untilWaiting(rw, 1)
       const read = readers.map((reader) => turn(reader, `withRLock${suffix}`))
       await untilWaiting(rw, 3)
-      return { open: () => rw.unlock(), turns: [read, written] }
-    })
-  })
+      rw.unlock()
+      await expectOrder([read, written])
+    },
+  )
 
   test.for(['is aborted', 'is killed'])(
     'readers behind a writer go in when it %s, and nothing is abandoned',
@@ -199,20 +200,23 @@ describe.for(homes)('between $name', (home) => {
     expect(await peer.call('tryLock')).toBe(true)
   })
 
-  test('with a writer waiting, a reader may rlock again, but rlockAsync queues', async () => {
-    const rw = make(home)
-    const writer = await remote(home, rw)
-    await expectOrder(async () => {
+  test.runIf(canHoldClock)(
+    'with a writer waiting, a reader may rlock again, but rlockAsync queues',
+    async () => {
+      const rw = make(home)
+      const writer = await remote(home, rw)
+      const clock = await holdClock([writer])
       rw.rlock()
       const written = turn(writer, 'withLock')
       await untilWaiting(rw, 1)
       rw.rlock({ timeout: 0 })
-      await expect(rw.rlockAsync({ timeout: 1 })).rejects.toThrow(TimeoutError)
+      await clock.runUntil(expect(rw.rlockAsync({ timeout: 1 })).rejects.toThrow(TimeoutError))
       const read = rw.withRLockAsync(() => process.hrtime.bigint())
       rw.runlock()
-      return { open: () => rw.runlock(), turns: [written, read] }
-    })
-  })
+      rw.runlock()
+      await expectOrder([written, read])
+    },
+  )
 
   test("one thread's overlapping requests do not starve a writer", async () => {
     const rw = make(home)

@@ -1,5 +1,6 @@
 import { DeadlockError, NotHeldError, Semaphore, TimeoutError } from 'shmsync'
 import { describe, expect, test } from 'vitest'
+import { canHoldClock, holdClock } from '../support/clock.mjs'
 import { homes, until, untilWaiting } from '../support/index.mjs'
 import { expectOrder, homesAndWays, remote, remotes } from '../support/remote.mjs'
 import { coded } from '../support/stage.mjs'
@@ -27,24 +28,28 @@ const turn = (peer, suffix, n) =>
 describe.for(homesAndWays)('$title', ({ home, suffix }) => {
   const acquire = `acquire${suffix}`
 
-  test('a request waits until all its permits are free, and smaller ones wait behind it', async () => {
-    const semaphore = make(home, 3)
-    const [large, small] = await remotes(2, home, semaphore)
-    await expectOrder(async () => {
+  test.runIf(canHoldClock)(
+    'a request waits until all its permits are free, and smaller ones wait behind it',
+    async () => {
+      const semaphore = make(home, 3)
+      const [large, small] = await remotes(2, home, semaphore)
+      const clock = await holdClock([large, small])
       semaphore.acquire(2)
       const turns = [turn(large, suffix, 3)]
       await untilWaiting(semaphore, 1)
+      clock.advance(2)
+      semaphore.release()
       expect(await small.call('tryAcquire')).toBe(false)
       turns.push(turn(small, suffix, 1))
       await untilWaiting(semaphore, 2)
-      semaphore.release()
       expect(semaphore.inspect()).toMatchObject({
         available: 2,
         waiters: [{ permits: 3 }, { permits: 1 }],
       })
-      return { open: () => semaphore.release(), turns }
-    })
-  })
+      semaphore.release()
+      await expectOrder(turns)
+    },
+  )
 
   test('one release serves every waiter that then fits', async () => {
     const semaphore = make(home, 4)

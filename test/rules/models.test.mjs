@@ -3,6 +3,7 @@
 import * as fc from 'fast-check'
 import { Channel, Cond, KeyedMutex, Mutex, Once, RWMutex, Semaphore, WaitGroup } from 'shmsync'
 import { describe, test } from 'vitest'
+import { canHoldClock } from '../support/clock.mjs'
 import { homes } from '../support/index.mjs'
 import { checkModel } from '../support/model.mjs'
 
@@ -205,7 +206,8 @@ const models = [
 ]
 
 describe.for(homes)('between $name', (home) => {
-  test.for(models.map((Model) => ({ Model, name: Model.name })))('$name', ({ Model }) =>
+  const checkable = models.filter((Model) => canHoldClock || !Model.hasTwoLines)
+  test.for(checkable.map((Model) => ({ Model, name: Model.name })))('$name', ({ Model }) =>
     checkModel(Model, home, 40),
   )
 })

@@ -5,15 +5,16 @@ import { getEventListeners } from 'node:events'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { Once, TimeoutError, WaitGroup } from 'shmsync'
 import { describe, expect, test } from 'vitest'
+import { canHoldClock, holdClock } from '../support/clock.mjs'
 import { homes, isWindows, processes, track, until, untilWaiting } from '../support/index.mjs'
 import {
   coded,
-  exclusive,
   inHomes,
   inHomesAndWays,
   locks,
   useStage,
   waitable,
+  waitWhileBusy,
   ways,
 } from '../support/stage.mjs'
 
@@ -26,23 +27,6 @@ async function shutElsewhere(row) {
   const holder = await enlist(subject, row.home)
   await holder.shut()
   return { subject, holder }
-}
-
-/** Has `peer` start an async wait and then block its event loop, until `resume()`. */
-async function waitWhileBusy(subject, peer, home) {
-  const go = home.cells(1)
-  const passed = peer.run(async ({ state, receive, send, blockUntil, cells }, handle) => {
-    const passed = state.subject.pass('async')
-    const go = cells(handle)
-    await receive()
-    send('busy')
-    blockUntil(go)
-    await passed
-  }, go.handle)
-  await untilWaiting(subject)
-  peer.send('block')
-  await peer.receive()
-  return { passed, resume: () => Atomics.store(go, 0, 1) }
 }
 
 describe('a timeout', () => {
@@ -96,23 +80,19 @@ describe('a timeout', () => {
     })
   })
 
-  describe.skipIf(isWindows)('makes one last try, after its process was stopped', () => {
+  describe.runIf(canHoldClock)('makes one last try, after its process was stopped', () => {
     test.for(inHomes(waitable, [processes]))('$title', async (row) => {
-      // The waiter must be stopped before its time is up, which takes longer on a loaded machine.
-      for (let timeout = 25; ; timeout *= 2) {
-        const subject = create(row)
-        await subject.shut()
-        const waiter = await enlist(subject, processes)
-        const start = performance.now()
-        const passed = waiter.pass('blocking', { timeout })
-        await until(() => passed.settled || subject.inspect().waiters.length === 1)
-        waiter.stop()
-        await subject.open()
-        const inTime = performance.now() - start < timeout
-        await sleep(timeout)
-        waiter.resume()
-        if (inTime) return expect(passed).resolves.toBeUndefined()
-      }
+      const subject = create(row)
+      await subject.shut()
+      const waiter = await enlist(subject, processes)
+      const clock = await holdClock([waiter])
+      const passed = waiter.pass('blocking', { timeout: 5 })
+      await clock.untilBlocked(1)
+      waiter.stop()
+      await subject.open()
+      clock.advance(10)
+      waiter.resume()
+      await expect(passed).resolves.toBeUndefined()
     })
   })
 })
@@ -287,68 +267,8 @@ describe('blocking and async callers', () => {
   })
 })
 
-// A waiter that the system is slow to schedule is rightly skipped, so on a loaded machine any one
-// round may come out in another order. A lock that serves by slot or last-first never passes these.
+// The order among threads is in ../wait/fairness.test.mjs.
 describe('order', () => {
-  const enter = (peer, way, turns) =>
-    peer.run(
-      ({ state, cells }, way, handle) => {
-        const turns = cells(handle)
-        return state.subject.within(way, () => Atomics.add(turns, 0, 1))
-      },
-      way,
-      turns.handle,
-    )
-
-  describe('threads are served as they arrived, however they wait', () => {
-    test.for(inHomes(exclusive))('$title', async (row) => {
-      const subject = create(row)
-      const peers = await Promise.all([0, 1, 2, 3].map(() => enlist(subject, row.home)))
-      const turns = row.home.cells(1)
-      for (const arrivals of [peers, peers.toReversed()]) {
-        await until(async () => {
-          turns[0] = 0
-          await subject.shut()
-          const served = []
-          for (const peer of arrivals) {
-            served.push(enter(peer, ways[served.length % 2], turns))
-            await untilWaiting(subject, served.length)
-          }
-          await subject.open()
-          return (await Promise.all(served)).join() === '0,1,2,3'
-        })
-      }
-    })
-  })
-
-  describe('a skipped waiter keeps its seniority', () => {
-    test.for(inHomes(exclusive))('$title', async (row) => {
-      const subject = create(row)
-      const [senior, next, junior] = await Promise.all(
-        [0, 1, 2].map(() => enlist(subject, row.home)),
-      )
-      await until(async () => {
-        await subject.shut()
-        const busy = await waitWhileBusy(subject, senior, row.home)
-        const taken = next.shut()
-        await untilWaiting(subject, 2)
-        await subject.open()
-        await taken
-        const juniorTook = junior.shut()
-        await untilWaiting(subject, 2)
-        busy.resume()
-        await senior.run(({ require }) => require('node:timers/promises').setTimeout(2))
-        await next.open()
-        await juniorTook
-        // The junior still holds the lock, so the senior is either done or behind it.
-        const seniorFirst = subject.inspect().waiters.length === 0
-        await junior.open()
-        await busy.passed
-        return seniorFirst
-      })
-    })
-  })
-
   describe("one thread's async callers are served as they called", () => {
     test.for(inHomes(locks))('$title', async (row) => {
       const { subject, holder } = await shutElsewhere(row)

@@ -1,5 +1,6 @@
 import { Cond, KeyedMutex, Mutex, NotHeldError, RWMutex, TimeoutError } from 'shmsync'
 import { describe, expect, test } from 'vitest'
+import { canHoldClock, holdClock } from '../support/clock.mjs'
 import { homes, isWindows, processes, track, until, untilWaiting } from '../support/index.mjs'
 import { homesAndWays, remote } from '../support/remote.mjs'
 import { coded } from '../support/stage.mjs'
@@ -111,24 +112,25 @@ describe.for(homesAndWays)('$title', ({ home, suffix }) => {
     expect(cond.inspect().waiters).toMatchObject([third.id])
   })
 
-  test('a signal is not spent on a waiter that has timed out but lacks the lock', async () => {
-    const { lock, cond, join } = make(home)
-    const early = await join()
-    // The early waiter's time runs out while this thread has the lock.
-    const timedOut = await until(async () => {
-      const waited = early.wait(suffix, { timeout: 50 })
-      await until(() => waited.settled || cond.inspect().waiters.length === 1)
+  test.runIf(canHoldClock)(
+    'a signal is not spent on a waiter that has timed out but lacks the lock',
+    async () => {
+      const { lock, cond, join } = make(home)
+      const early = await join()
+      const clock = await holdClock([early])
+      const waited = early.wait(suffix, { timeout: 5 })
+      await untilWaiting(cond, 1)
+      // The early waiter's time runs out while this thread has the lock.
       lock.lock()
-      await until(() => waited.settled || lock.inspect().waiters.length === 1)
-      if (!waited.settled) return { waited }
+      clock.advance(6)
+      await untilWaiting(lock, 1)
+      const later = cond.waitAsync()
+      cond.signal()
+      await later
       lock.unlock()
-    })
-    const later = cond.waitAsync()
-    cond.signal()
-    await later
-    lock.unlock()
-    await expect(timedOut.waited).rejects.toEqual(coded('TIMEOUT'))
-  })
+      await expect(waited).rejects.toEqual(coded('TIMEOUT'))
+    },
+  )
 
   test('the death of a signalled waiter wakes all', async () => {
     const { lock, cond, queue } = make(home)

@@ -7,7 +7,8 @@
 //   static requests       an arbitrary of what a wait may ask for
 //   static calls          optional: an arbitrary of [method, ...args]
 //   static examples       optional: lists of steps that are always played
-//   static hasTwoLines    optional: its waiters can overtake each other when one is skipped
+//   static hasTwoLines    optional: its waiters can overtake each other when one is skipped,
+//                         so it is checked only where the clock can be held
 //   start(it, request, options)   begins a wait on the real primitive
 //   mayGo(wait, ahead)    whether it can end now, given the waits that are older
 //   go(wait)              ends it in the model, and gives its result
@@ -19,7 +20,8 @@
 
 import * as fc from 'fast-check'
 import { expect } from 'vitest'
-import { LAPSE_MS, point } from './remote.mjs'
+import { canHoldClock, holdClock } from './clock.mjs'
+import { point } from './remote.mjs'
 import { until } from './wait.mjs'
 
 const CALLERS = fc.constantFrom('self', 'peer')
@@ -54,8 +56,8 @@ class Game {
   /** The waits that the model has ended in this step. */
   ended = []
 
-  constructor(Model, it, peer) {
-    Object.assign(this, { model: new Model(), it, peer })
+  constructor(Model, it, peer, clock) {
+    Object.assign(this, { model: new Model(), it, peer, clock })
   }
 
   begin(request, timeout) {
@@ -85,6 +87,7 @@ class Game {
     if ('wait' in step) {
       const wait = this.begin(step.wait, step.timeout)
       if (step.behind != null) this.begin(step.behind)
+      if (step.timeout) this.clock?.advance(step.timeout)
       if ('timeout' in step && !wait.expected) this.end(wait, { error: 'TimeoutError' })
     } else if ('call' in step) {
       const actual = await (step.who === 'self'
@@ -123,6 +126,7 @@ class Game {
 
 export async function checkModel(Model, home, numRuns) {
   const peer = home.start()
+  const clock = canHoldClock ? await holdClock([peer]) : undefined
   let made = 0
   const place = home.make(
     (region) =>
@@ -133,23 +137,14 @@ export async function checkModel(Model, home, numRuns) {
         new Class(...args),
   )
   const property = fc.property(stepsOf(Model), async (steps) => {
-    const game = new Game(Model, Model.make(place), peer)
+    const game = new Game(Model, Model.make(place), peer, clock)
     await point(peer, game.it)
-    let began
     try {
-      for (const step of steps) {
-        began = performance.now()
-        await game.play(step)
-      }
-    } catch (error) {
-      // If the system held this thread up, its readers and writers may fairly have changed places.
-      const wasHeldUp = performance.now() - began >= LAPSE_MS
-      fc.pre(!(Model.hasTwoLines && wasHeldUp && /out of turn/.test(error.message)))
-      throw error
+      for (const step of steps) await game.play(step)
     } finally {
       for (const wait of game.waits) wait.controller.abort()
     }
   })
   const examples = (Model.examples ?? []).map((steps) => [steps])
-  await fc.assert(property, { seed: 20_270_102, examples, numRuns, maxSkipsPerRun: 1 })
+  await fc.assert(property, { seed: 20_270_102, examples, numRuns })
 }

@@ -3,7 +3,6 @@
 import { expect } from 'vitest'
 import { homes } from './homes.mjs'
 import { useStage } from './stage.mjs'
-import { until } from './wait.mjs'
 
 const { borrow } = useStage()
 
@@ -42,28 +41,14 @@ export function remotes(count, home, primitive) {
   return Promise.all(Array.from({ length: count }, () => remote(home, primitive)))
 }
 
-/** A waiter that has not answered its turn in this time may be skipped. */
-export const LAPSE_MS = 3
-
 /**
- * Checks the order in which waiters get in. `round` queues them, and resolves to `{ open, turns }`:
- * a function that lets them go, and for each waiter, in the right order, a promise of the
- * `process.hrtime.bigint()` at which it was inside. Those in a nested array may go in any order.
- *
- * Order holds only among waiters that are able to run, so a round proves nothing if the system kept
- * one off the processor for long enough to be skipped. Any quicker overtaking is a failure.
+ * Checks the order in which waiters got in, under a held clock. `turns` has for each waiter, in the
+ * right order, a promise of the `process.hrtime.bigint()` at which it was inside. Those in a nested
+ * array may go in any order.
  */
-export function expectOrder(round) {
-  return until(async () => {
-    const { open, turns } = await round()
-    const openedAt = process.hrtime.bigint()
-    await open()
-    const groups = await Promise.all(turns.map((turn) => Promise.all([turn].flat())))
-    const overtakers = groups.flatMap((group, index) => {
-      const earlier = groups.slice(0, index).flat()
-      return group.filter((time) => earlier.some((other) => time < other))
-    })
-    for (const time of overtakers) expect(Number(time - openedAt) / 1e6).toBeGreaterThan(LAPSE_MS)
-    return overtakers.length === 0
-  })
+export async function expectOrder(turns) {
+  const groups = await Promise.all(turns.map((turn) => Promise.all([turn].flat())))
+  const entries = groups.flatMap((times, group) => times.map((time) => ({ time, group })))
+  const served = entries.toSorted((a, b) => Number(a.time - b.time))
+  expect(served.map(({ group }) => group)).toEqual(entries.map(({ group }) => group))
 }

@@ -8,6 +8,7 @@ import { afterAll, beforeAll, expect, onTestFinished } from 'vitest'
 import { homes, processes } from './homes.mjs'
 import table from './kinds.cjs'
 import { removeDir } from './temp.mjs'
+import { untilWaiting } from './wait.mjs'
 
 export const { kinds, Subject } = table
 export const ways = ['blocking', 'async']
@@ -95,6 +96,23 @@ export function useStage() {
   }
 
   return { abandoned, borrow, create, enlist }
+}
+
+/** Has `peer` start an async wait and then block its event loop, until `resume()`. */
+export async function waitWhileBusy(subject, peer, home) {
+  const go = home.cells(1)
+  const passed = peer.run(async ({ state, receive, send, blockUntil, cells }, handle) => {
+    const passed = state.subject.pass('async')
+    const go = cells(handle)
+    await receive()
+    send('busy')
+    blockUntil(go)
+    await passed
+  }, go.handle)
+  await untilWaiting(subject)
+  peer.send('block')
+  await peer.receive()
+  return { passed, resume: () => Atomics.store(go, 0, 1) }
 }
 
 /** Matches an error of the package, whether thrown here or in a peer. */
