@@ -1,0 +1,3 @@
+source .ci/lib.sh
+
+node test/mutants/main.mjs
