@@ -2,13 +2,13 @@ import * as fc from 'fast-check'
 import { Channel, ChannelClosedError, TimeoutError } from 'shmsync'
 import { describe, expect, test } from 'vitest'
 import { canHoldClock, holdClock } from '../support/clock.mjs'
-import { homes, untilWaiting } from '../support/index.mjs'
+import { spaces, untilWaiting } from '../support/index.mjs'
 import { jsonValue, notJson } from '../support/json.mjs'
-import { expectOrder, homesAndWays, remote, remotes } from '../support/remote.mjs'
+import { expectOrder, spacesAndWays, remote, remotes } from '../support/remote.mjs'
 import { coded } from '../support/stage.mjs'
 
-const make = (home, options) =>
-  home.make(
+const make = (space, options) =>
+  space.make(
     (region) => region.channel('channel', options),
     () => new Channel(options),
   )
@@ -19,12 +19,12 @@ function drain(channel) {
   return range(channel.length).map(() => channel.receive({ timeout: 0 }))
 }
 
-describe.for(homesAndWays)('$title', ({ home, suffix }) => {
+describe.for(spacesAndWays)('$title', ({ space, suffix }) => {
   const [send, receive] = [`send${suffix}`, `receive${suffix}`]
 
   test('a receiver waits for a message, and a sender for room', async () => {
-    const channel = make(home, { capacity: 2 })
-    const peer = await remote(home, channel)
+    const channel = make(space, { capacity: 2 })
+    const peer = await remote(space, channel)
     const received = peer.call(receive)
     await untilWaiting(channel, 1)
     await channel[send]('first')
@@ -41,8 +41,8 @@ describe.for(homesAndWays)('$title', ({ home, suffix }) => {
   })
 
   test.runIf(canHoldClock)('waiting receivers are served as they arrived', async () => {
-    const channel = make(home)
-    const peers = await remotes(2, home, channel)
+    const channel = make(space)
+    const peers = await remotes(2, space, channel)
     const take = async ({ state }, method) => (await state.it[method](), process.hrtime.bigint())
     const clock = await holdClock(peers)
     const turns = []
@@ -55,8 +55,8 @@ describe.for(homesAndWays)('$title', ({ home, suffix }) => {
   })
 
   test('close fails waiting and later sends, and lets receivers drain it', async () => {
-    const channel = make(home, { capacity: 2 })
-    const senders = await remotes(2, home, channel)
+    const channel = make(space, { capacity: 2 })
+    const senders = await remotes(2, space, channel)
     channel.send('a')
     channel.send('b')
     const sends = senders.map((sender) => sender.call(send, 'c'))
@@ -73,8 +73,8 @@ describe.for(homesAndWays)('$title', ({ home, suffix }) => {
   })
 
   test('close wakes every waiting receiver with undefined', async () => {
-    const channel = make(home)
-    const [closer, receiver] = await remotes(2, home, channel)
+    const channel = make(space)
+    const [closer, receiver] = await remotes(2, space, channel)
     const waits = [receiver.call(receive), channel.receiveAsync(), channel.receiveAsync()]
     await untilWaiting(channel, 2)
     await closer.call('close')
@@ -83,8 +83,8 @@ describe.for(homesAndWays)('$title', ({ home, suffix }) => {
 
   test("with many on each side, each message arrives once, in its sender's order", async () => {
     const count = 2000
-    const channel = make(home, { capacity: 4 })
-    const peers = await remotes(4, home, channel)
+    const channel = make(space, { capacity: 4 })
+    const peers = await remotes(4, space, channel)
     const produce = async ({ state }, method, sender, count) => {
       for (let n = 0; n < count; n++) await state.it[method]([sender, n])
     }
@@ -106,9 +106,9 @@ describe.for(homesAndWays)('$title', ({ home, suffix }) => {
   })
 })
 
-describe.for(homes)('between $name', (home) => {
+describe.for(spaces)('between $name', (space) => {
   test('a message arrives as what it was', async () => {
-    const channel = make(home, { capacity: 3, maxBytes: 65_536 })
+    const channel = make(space, { capacity: 3, maxBytes: 65_536 })
     const bytes = fc.uint8Array({ maxLength: 100 })
     const message = fc.oneof(
       jsonValue,
@@ -126,8 +126,8 @@ describe.for(homes)('between $name', (home) => {
   })
 
   test('for await gives every message, falsy ones too, and ends at close', async () => {
-    const channel = make(home, { capacity: 1 })
-    const peer = await remote(home, channel)
+    const channel = make(space, { capacity: 1 })
+    const peer = await remote(space, channel)
     const messages = ['first', 0, '', false, null, new Uint8Array(0)]
     const sendAll = ({ state }, messages) => {
       for (const message of messages) state.it.send(message)
@@ -142,7 +142,7 @@ describe.for(homes)('between $name', (home) => {
   })
 
   test('queued async sends keep their order, and the content that they had at the call', async () => {
-    const channel = make(home, { capacity: 1 })
+    const channel = make(space, { capacity: 1 })
     const [bytes, list] = [new Uint8Array(1), [0]]
     const sends = range(6).map((n) => {
       bytes[0] = list[0] = n
@@ -154,7 +154,7 @@ describe.for(homes)('between $name', (home) => {
   })
 
   test('what is not JSON or bytes throws TypeError, and is not sent', async () => {
-    const channel = make(home)
+    const channel = make(space)
     for (const message of [...Object.values(notJson), { bytes: new Uint8Array(1) }]) {
       expect(() => channel.send(message)).toThrow(TypeError)
       expect(() => channel.trySend(message)).toThrow(TypeError)
@@ -164,7 +164,7 @@ describe.for(homes)('between $name', (home) => {
   })
 
   test('a message over maxBytes throws RangeError at once, even if it is full', async () => {
-    const channel = make(home, { capacity: 2, maxBytes: 6 })
+    const channel = make(space, { capacity: 2, maxBytes: 6 })
     const fitting = ['éé', new Uint8Array(6).fill(7)]
     for (const message of fitting) channel.send(message)
     const queued = channel.sendAsync('next')
@@ -179,16 +179,16 @@ describe.for(homes)('between $name', (home) => {
 
   test('a capacity or a size that makes no sense throws', () => {
     for (const options of [{ capacity: 0 }, { maxBytes: 0.5 }, { capacity: 2 ** 30 }]) {
-      expect(() => make(home, options)).toThrow(RangeError)
+      expect(() => make(space, options)).toThrow(RangeError)
     }
     for (const options of [8, { capacity: '8' }]) {
-      expect(() => make(home, options)).toThrow(TypeError)
+      expect(() => make(space, options)).toThrow(TypeError)
     }
   })
 
   test('a killed sender tears, repeats and wedges nothing', async () => {
-    const channel = make(home, { capacity: 8, maxBytes: 32_768 })
-    const senders = await remotes(4, home, channel)
+    const channel = make(space, { capacity: 8, maxBytes: 32_768 })
+    const senders = await remotes(4, space, channel)
     const produce = ({ state }, sender) => {
       for (let n = 0; ; n++) state.it.send(Buffer.alloc(32_768, `${sender}${n % 1000},`.padEnd(8)))
     }
@@ -211,9 +211,9 @@ describe.for(homes)('between $name', (home) => {
   })
 
   test('a killed receiver loses at most the message in its hands', async () => {
-    const channel = make(home, { capacity: 8 })
-    const receivers = await remotes(4, home, channel)
-    const times = home.cells(4000)
+    const channel = make(space, { capacity: 8 })
+    const receivers = await remotes(4, space, channel)
+    const times = space.cells(4000)
     const consume = ({ state, cells }, handle) => {
       const times = cells(handle)
       for (;;) Atomics.add(times, state.it.receive(), 1)

@@ -2,12 +2,12 @@ import { runInNewContext } from 'node:vm'
 import * as fc from 'fast-check'
 import { SharedValue } from 'shmsync'
 import { describe, expect, test } from 'vitest'
-import { homes, isWindows, processes, tempRegion, until } from '../support/index.mjs'
+import { spaces, isWindows, processes, tempRegion, until } from '../support/index.mjs'
 import { jsonValue, notJson } from '../support/json.mjs'
 import { remote, remotes } from '../support/remote.mjs'
 
-const make = (home, options) =>
-  home.make(
+const make = (space, options) =>
+  space.make(
     (region) => region.value('value', options),
     () => new SharedValue(options),
   )
@@ -18,10 +18,10 @@ function storeForEver({ state }) {
 }
 const isWhole = (text) => text === text[0].repeat(30_000 + text.charCodeAt(0) - 97)
 
-describe.for(homes)('between $name', (home) => {
+describe.for(spaces)('between $name', (space) => {
   test('a store is seen by every thread, and counted', async () => {
-    const value = make(home, { initial: { level: 1 } })
-    const peer = await remote(home, value)
+    const value = make(space, { initial: { level: 1 } })
+    const peer = await remote(space, value)
     expect([await peer.call('load'), value.load(), value.version]).toEqual([
       { level: 1 },
       { level: 1 },
@@ -34,7 +34,7 @@ describe.for(homes)('between $name', (home) => {
   })
 
   test('any JSON value comes back as it was', async () => {
-    const value = make(home)
+    const value = make(space)
     const reader = SharedValue.from(value.handle)
     expect(reader.load()).toBe(null)
     const roundTrip = fc.property(jsonValue, (json) => {
@@ -48,7 +48,7 @@ describe.for(homes)('between $name', (home) => {
 
   test('load returns a frozen copy, and the same one until a store', () => {
     const given = { list: [{ deep: 1 }] }
-    const value = make(home, { initial: given })
+    const value = make(space, { initial: given })
     given.list[0].deep = 2
     const loaded = value.load()
     expect(loaded).toEqual({ list: [{ deep: 1 }] })
@@ -59,30 +59,30 @@ describe.for(homes)('between $name', (home) => {
   })
 
   test.for(Object.keys(notJson))('%s throws TypeError, and keeps the old value', (name) => {
-    const value = make(home, { initial: 'old' })
+    const value = make(space, { initial: 'old' })
     expect(() => value.store(notJson[name])).toThrow(TypeError)
     expect(() => value.update(() => ({ nested: [notJson[name]] }))).toThrow(TypeError)
     expect([value.load(), value.version]).toEqual(['old', 0])
   })
 
   test('the error says where the offending part is', () => {
-    expect(() => make(home, { initial: { a: [1, new Map()] } })).toThrow(/\["a"\]\[1\] is Map/)
-    expect(() => make(home, { initial: { a: [1, 2n] } })).toThrow(/\["a"\]\[1\] is 2n/)
+    expect(() => make(space, { initial: { a: [1, new Map()] } })).toThrow(/\["a"\]\[1\] is Map/)
+    expect(() => make(space, { initial: { a: [1, 2n] } })).toThrow(/\["a"\]\[1\] is 2n/)
   })
 
   test('maxBytes counts the UTF-8 of the JSON, and more throws RangeError', () => {
-    const value = make(home, { initial: '', maxBytes: 10 })
+    const value = make(space, { initial: '', maxBytes: 10 })
     for (const fits of ['12345678', 'éééé', '😀😀']) {
       value.store(fits)
       expect(() => value.store(`${fits}x`)).toThrow(/maxBytes 10.*11 bytes/)
       expect(() => value.update((old) => old.repeat(100_000))).toThrow(RangeError)
       expect(value.load()).toBe(fits)
     }
-    expect(() => make(home, { initial: 'too long', maxBytes: 4 })).toThrow(RangeError)
+    expect(() => make(space, { initial: 'too long', maxBytes: 4 })).toThrow(RangeError)
   })
 
   test('update returns the new value, and reruns its function if another writer gets in', () => {
-    const value = make(home, { initial: { n: 1 } })
+    const value = make(space, { initial: { n: 1 } })
     const rival = SharedValue.from(value.handle)
     const seen = []
     const updated = value.update(({ n }) => {
@@ -94,7 +94,7 @@ describe.for(homes)('between $name', (home) => {
   })
 
   test('an update that throws or is asynchronous changes nothing', () => {
-    const value = make(home, { initial: 1 })
+    const value = make(space, { initial: 1 })
     expect(() => value.update(() => JSON.parse('{'))).toThrow(SyntaxError)
     expect(() => value.update(async () => 2)).toThrow(/synchronous/)
     expect(() => value.update(() => Promise.resolve(2))).toThrow(/synchronous/)
@@ -103,8 +103,8 @@ describe.for(homes)('between $name', (home) => {
   })
 
   test('concurrent updates each take effect once', async () => {
-    const value = make(home, { initial: 0 })
-    const peers = await remotes(4, home, value)
+    const value = make(space, { initial: 0 })
+    const peers = await remotes(4, space, value)
     const count = ({ state, block }) =>
       Array.from({ length: 2000 }, (_, round) => {
         let pauses = round % 100 === 0 ? 1 : 0
@@ -115,9 +115,9 @@ describe.for(homes)('between $name', (home) => {
   })
 
   test('a reader sees only whole values, while writers store and are killed', async () => {
-    const value = make(home, { initial: 'a'.repeat(30_000) })
+    const value = make(space, { initial: 'a'.repeat(30_000) })
     for (let round = 0; round < 2; round++) {
-      const writers = await remotes(3, home, value)
+      const writers = await remotes(3, space, value)
       for (const writer of writers) void writer.run(storeForEver)
       for (const writer of writers) {
         for (const enough = value.version + 500; value.version < enough;) {

@@ -1,7 +1,7 @@
 import { KeyedMutex, Mutex, Once, RWMutex } from 'shmsync'
 import { describe, expect, test } from 'vitest'
 import {
-  homes,
+  spaces,
   isWindows,
   processes,
   startProcess,
@@ -21,8 +21,8 @@ const KINDS = {
   Once: [Once, 'once'],
 }
 
-function makeLocks(home, kinds) {
-  return home.make(
+function makeLocks(space, kinds) {
+  return space.make(
     (region) => kinds.map((kind, index) => region[KINDS[kind][1]](`lock-${index}`)),
     () => kinds.map((kind) => new KINDS[kind][0]()),
   )
@@ -70,10 +70,10 @@ async function theOneError(results) {
 const nameOf = (peer) => `pid ${peer.pid} thread ${peer.threadId}`
 const hasLasted = (lock) => lock.inspect().waiters[0]?.waitingMs > SEVERAL_LOOKS_MS
 
-describe.for(homes)('between $name', (home) => {
+describe.for(spaces)('between $name', (space) => {
   test('a cycle through every kind of exclusive lock fails one member, naming it all', async () => {
-    const locks = makeLocks(home, Object.keys(KINDS))
-    const peers = locks.map(() => home.start())
+    const locks = makeLocks(space, Object.keys(KINDS))
+    const peers = locks.map(() => space.start())
     const described = locks.map((lock) => describeLock(lock))
     const message = await theOneError(await closeRing(peers, described))
     locks.forEach((lock, i) => {
@@ -88,8 +88,8 @@ describe.for(homes)('between $name', (home) => {
   })
 
   test('a cycle through a reader that waits for a writer is found', async () => {
-    const [rw, mutex] = makeLocks(home, ['RWMutex', 'Mutex']).map((lock) => describeLock(lock))
-    const [writer, reader] = [home.start(), home.start()]
+    const [rw, mutex] = makeLocks(space, ['RWMutex', 'Mutex']).map((lock) => describeLock(lock))
+    const [writer, reader] = [space.start(), space.start()]
     const results = [
       writer.run(holdThenWait, rw, mutex),
       reader.run(holdThenWait, mutex, { ...rw, reads: true }),
@@ -100,8 +100,8 @@ describe.for(homes)('between $name', (home) => {
   })
 
   test('a cycle of two keys is found, and spares a thread that only waits behind it', async () => {
-    const [keys] = makeLocks(home, ['KeyedMutex'])
-    const [a, b, bystander] = [home.start(), home.start(), home.start()]
+    const [keys] = makeLocks(space, ['KeyedMutex'])
+    const [a, b, bystander] = [space.start(), space.start(), space.start()]
     const [from, to] = [describeLock(keys, 'from'), describeLock(keys, 'to')]
     const results = [a.run(holdThenWait, from, to), b.run(holdThenWait, to, from)]
     await Promise.all([a.receive(), b.receive()])
@@ -120,8 +120,8 @@ describe.for(homes)('between $name', (home) => {
   test('a cycle with a timed wait in it, or an async one, raises no alarm', async () => {
     const manners = [{ options: { timeout: 600_000 } }, { isAsync: true }]
     const rings = manners.map(async (manner) => {
-      const locks = makeLocks(home, ['Mutex', 'Mutex'])
-      const peers = [home.start(), home.start()]
+      const locks = makeLocks(space, ['Mutex', 'Mutex'])
+      const peers = [space.start(), space.start()]
       const described = locks.map((lock) => describeLock(lock))
       const results = await closeRing(peers, described, [manner])
       await until(() => locks.every(hasLasted) || results.some(({ settled }) => settled))

@@ -1,7 +1,7 @@
 import { subscribe, unsubscribe } from 'node:diagnostics_channel'
 import { KeyedMutex, Mutex } from 'shmsync'
 import { expect, test } from 'vitest'
-import { afterTest, homes, startWorker, tempRegion, thrownBy, until } from '../support/index.mjs'
+import { afterTest, spaces, startWorker, tempRegion, thrownBy, until } from '../support/index.mjs'
 
 function record(name, react = () => {}) {
   const events = []
@@ -11,12 +11,12 @@ function record(name, react = () => {}) {
   return events
 }
 
-test.for(homes)('a wait is reported with how it ended, between $name', async (home) => {
-  const mutex = home.make(
+test.for(spaces)('a wait is reported with how it ended, between $name', async (space) => {
+  const mutex = space.make(
     (region) => region.mutex('m'),
     () => new Mutex(),
   )
-  const peer = home.start()
+  const peer = space.start()
   const events = record('shmsync:contention')
   mutex.withLock(() => {})
   await mutex.withLockAsync(() => {})
@@ -109,12 +109,12 @@ test('a subscriber may itself queue for the lock', async () => {
   expect(events.map(({ outcome }) => outcome)).toEqual(['acquired', 'acquired', 'acquired'])
 })
 
-test.for(homes)('a recovery is reported once it has succeeded, between $name', async (home) => {
-  const [mutex, keys] = home.make(
+test.for(spaces)('a recovery is reported once it has succeeded, between $name', async (space) => {
+  const [mutex, keys] = space.make(
     (region) => [region.mutex('m'), region.keyedMutex('keys')],
     () => [new Mutex(), new KeyedMutex()],
   )
-  const peer = home.start()
+  const peer = space.start()
   await peer.run(
     ({ Mutex, KeyedMutex }, mutex, keys) => {
       Mutex.from(mutex).lock()

@@ -14,7 +14,7 @@ import {
 } from 'shmsync'
 import { describe, expect, test } from 'vitest'
 import {
-  homes,
+  spaces,
   isWindows,
   startProcess,
   tempRegion,
@@ -55,16 +55,16 @@ function holdEverything({ Region }, path) {
 
 const byName = ({ objects }) => Object.fromEntries(objects.map((object) => [object.name, object]))
 
-describe.for(homes)('between $name', (home) => {
+describe.for(spaces)('between $name', (space) => {
   const make = (method, Class, ...args) =>
-    home.make(
+    space.make(
       (region) => region[method]('it', ...args),
       () => new Class(...args),
     )
 
   test('a Mutex shows its owner, its waiters longest first, its mode and its abandonment', async () => {
     const mutex = make('mutex', Mutex)
-    const [holder, waiter] = [home.start(), home.start()]
+    const [holder, waiter] = [space.start(), space.start()]
     await holder.run(({ Mutex }, handle) => Mutex.from(handle).lock(), mutex.handle)
     expect(thrownBy(() => mutex.lock({ timeout: 0 }))).toMatchObject({
       holder: holder.id,
@@ -101,7 +101,7 @@ describe.for(homes)('between $name', (home) => {
 
   test("another thread's async callers show as one waiter and a count, until it dies", async () => {
     const mutex = make('mutex', Mutex)
-    const peer = home.start()
+    const peer = space.start()
     mutex.lock()
     await peer.run(({ Mutex }, handle) => {
       for (let i = 0; i < 3; i++) void Mutex.from(handle).lockAsync()
@@ -115,7 +115,7 @@ describe.for(homes)('between $name', (home) => {
 
   test('an RWMutex shows its readers, and what each waiter waits to do', async () => {
     const lock = make('rwMutex', RWMutex)
-    const peer = home.start()
+    const peer = space.start()
     lock.rlock()
     lock.rlock()
     const write = peer.run(({ RWMutex }, h) => RWMutex.from(h).withLock(() => {}), lock.handle)
@@ -137,7 +137,7 @@ describe.for(homes)('between $name', (home) => {
 
   test('a Semaphore shows who has permits and who wants how many', async () => {
     const semaphore = make('semaphore', Semaphore, 3)
-    const peer = home.start()
+    const peer = space.start()
     await peer.run(({ Semaphore }, handle) => Semaphore.from(handle).acquire(2), semaphore.handle)
     expect(thrownBy(() => semaphore.acquire(2, { timeout: 0 })).holder).toEqual(peer.id)
     const all = semaphore.acquireAsync(3)
@@ -154,7 +154,7 @@ describe.for(homes)('between $name', (home) => {
 
   test('a WaitGroup shows its count and its members, and one that has died', async () => {
     const group = make('waitGroup', WaitGroup)
-    const peer = home.start()
+    const peer = space.start()
     group.add(2)
     await peer.run(
       ({ WaitGroup }, handle) => void WaitGroup.from(handle).go(() => new Promise(() => {})),
@@ -174,7 +174,7 @@ describe.for(homes)('between $name', (home) => {
 
   test('a Once shows its runner, and how the run ended', async () => {
     const once = make('once', Once)
-    const peer = home.start()
+    const peer = space.start()
     void peer.run(
       ({ Once, receive }, handle) =>
         Once.from(handle).doAsync(async () => Promise.reject(await receive())),
@@ -189,11 +189,11 @@ describe.for(homes)('between $name', (home) => {
   })
 
   test('a Cond shows its waiters', async () => {
-    const [mutex, cond] = home.make(
+    const [mutex, cond] = space.make(
       (region) => [region.mutex('m'), region.cond('c', region.mutex('m'))],
       (made = new Mutex()) => [made, new Cond(made)],
     )
-    const peer = home.start()
+    const peer = space.start()
     const woken = peer.run(
       ({ Mutex, Cond }, lock, handle) =>
         Mutex.from(lock).withLock(() => Cond.from(handle, Mutex.from(lock)).wait()),
@@ -211,7 +211,7 @@ describe.for(homes)('between $name', (home) => {
 
   test('a Channel shows its length and its waiters, and keeps its messages', async () => {
     const channel = make('channel', Channel, { capacity: 1, maxBytes: 16 })
-    const peer = home.start()
+    const peer = space.start()
     const first = channel.receiveAsync()
     expect(channel.inspect().waiters).toMatchObject([mine({ mode: 'receive' })])
     const sent = peer.run(({ Channel }, handle) => {
@@ -241,7 +241,7 @@ describe.for(homes)('between $name', (home) => {
 
   test('a KeyedMutex shows the keys in use, and no other', async () => {
     const keys = make('keyedMutex', KeyedMutex)
-    const peer = home.start()
+    const peer = space.start()
     keys.withLock('gone', () => {})
     await peer.run(({ KeyedMutex }, handle) => KeyedMutex.from(handle).lock('ü\0'), keys.handle)
     expect(thrownBy(() => keys.lock('ü\0', { timeout: 0 })).holder).toEqual(peer.id)

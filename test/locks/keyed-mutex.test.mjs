@@ -2,23 +2,23 @@ import { statSync } from 'node:fs'
 import * as fc from 'fast-check'
 import { DeadlockError, KeyedMutex, NotHeldError, OwnerDiedError } from 'shmsync'
 import { describe, expect, test } from 'vitest'
-import { homes, processes, tempRegion, untilWaiting } from '../support/index.mjs'
-import { homesAndWays, remote, remotes } from '../support/remote.mjs'
+import { spaces, processes, tempRegion, untilWaiting } from '../support/index.mjs'
+import { spacesAndWays, remote, remotes } from '../support/remote.mjs'
 
 const MIB = 2 ** 20
 
-const make = (home, options) =>
-  home.make(
+const make = (space, options) =>
+  space.make(
     (region) => region.keyedMutex('keys', options),
     () => new KeyedMutex(options),
   )
 
 const keysOf = (keyed) => keyed.inspect().keys.map(({ key }) => key)
 
-describe.for(homesAndWays)('$title', ({ home, suffix }) => {
+describe.for(spacesAndWays)('$title', ({ space, suffix }) => {
   test('a key that is held and awaited blocks no other, and leaves no trace', async () => {
-    const keyed = make(home)
-    const [waiter, other] = await remotes(2, home, keyed)
+    const keyed = make(space)
+    const [waiter, other] = await remotes(2, space, keyed)
     const visit = ({ state }, method, key) => state.it[method](key, () => key)
     keyed.lock('a')
     const waited = waiter.run(visit, `withLock${suffix}`, 'a')
@@ -34,8 +34,8 @@ describe.for(homesAndWays)('$title', ({ home, suffix }) => {
   })
 
   test('a death abandons only the keys held, and each is recovered by name', async () => {
-    const keyed = make(home)
-    const dead = await remote(home, keyed)
+    const keyed = make(space)
+    const dead = await remote(space, keyed)
     for (const key of ['a', 'b', 'released']) await dead.call('lock', key)
     await dead.call('unlock', 'released')
     await dead.kill()
@@ -52,7 +52,7 @@ describe.for(homesAndWays)('$title', ({ home, suffix }) => {
   })
 
   test('a key that is too long, or no string, throws and takes nothing', async () => {
-    const keyed = make(home)
+    const keyed = make(space)
     const lock = async (key) => keyed[`lock${suffix}`](key)
     await expect(lock('k'.repeat(1025))).rejects.toThrow(/at most 1024 UTF-16 code units, not 1025/)
     for (const key of [7, undefined, null, ['k']])
@@ -61,10 +61,10 @@ describe.for(homesAndWays)('$title', ({ home, suffix }) => {
   })
 })
 
-describe.for(homes)('between $name', (home) => {
+describe.for(spaces)('between $name', (space) => {
   test('keys are compared whole, however alike', async () => {
-    const keyed = make(home)
-    const peer = await remote(home, keyed)
+    const keyed = make(space)
+    const peer = await remote(space, keyed)
     const long = 'k'.repeat(1023)
     const keys = ['', '\0', '\0\0', 'a', 'a\0', 'A', 'a ', '\u00e9', 'e\u0301', '\ud800', '\ud801']
     keys.push('\ufffd', '__proto__', '1', '01', long, `${long}a`, `${long}b`, `a${long}`)
@@ -79,7 +79,7 @@ describe.for(homes)('between $name', (home) => {
   })
 
   test('two strings share a lock exactly when they are equal', async () => {
-    const keyed = make(home)
+    const keyed = make(space)
     const unit = fc.constantFrom('\0', 'a', '\u0100', '\ud800', '\udc00')
     const keys = fc.array(fc.string({ unit, maxLength: 9 }), { maxLength: 40, size: 'max' })
     const onlyEqual = fc.property(keys, (list) => {
@@ -91,7 +91,7 @@ describe.for(homes)('between $name', (home) => {
   })
 
   test("locker(key) is that key's lock, and no other KeyedMutex's", () => {
-    const [keyed, other] = home.make(
+    const [keyed, other] = space.make(
       (region) => [region.keyedMutex('one'), region.keyedMutex('two')],
       () => [new KeyedMutex(), new KeyedMutex()],
     )
@@ -105,7 +105,7 @@ describe.for(homes)('between $name', (home) => {
   })
 
   test("one thread's async callers queue by key", async () => {
-    const keyed = make(home)
+    const keyed = make(space)
     const order = []
     const guard = keyed.guard('a')
     const visit = (name) => keyed.withLockAsync(name[0], () => order.push(name))
@@ -117,8 +117,8 @@ describe.for(homes)('between $name', (home) => {
   })
 
   test('each of 50,000 keys held at once excludes another thread', async () => {
-    const keyed = make(home)
-    const peer = await remote(home, keyed)
+    const keyed = make(space)
+    const peer = await remote(space, keyed)
     for (let n = 0; n < 100_000; n += 2) keyed.lock(`key ${n}`)
     const wrong = await peer.run(({ state }) => {
       const all = Array.from({ length: 100_000 }, (_, n) => n)
@@ -129,9 +129,9 @@ describe.for(homes)('between $name', (home) => {
   })
 
   test('under a hammering, one key never has two locks', async () => {
-    const keyed = make(home)
-    const peers = await remotes(4, home, keyed)
-    const counts = home.cells(4)
+    const keyed = make(space)
+    const peers = await remotes(4, space, keyed)
+    const counts = space.cells(4)
     const hammer = async ({ state, cells, block }, handle, method) => {
       const counts = cells(handle)
       Atomics.add(counts, 3, 1)

@@ -1,11 +1,11 @@
 import { DeadlockError, KeyedMutex, Mutex, RWMutex, Semaphore } from 'shmsync'
 import { NotHeldError, OwnerDiedError, lockAll, lockAllAsync } from 'shmsync'
 import { describe, expect, test } from 'vitest'
-import { homes, track, untilWaiting } from '../support/index.mjs'
-import { homesAndWays, remote } from '../support/remote.mjs'
+import { spaces, track, untilWaiting } from '../support/index.mjs'
+import { spacesAndWays, remote } from '../support/remote.mjs'
 
-const make = (home) =>
-  home.make(
+const make = (space) =>
+  space.make(
     (region) => [region.mutex('mutex'), region.rwMutex('rw'), region.keyedMutex('keys')],
     () => [new Mutex(), new RWMutex(), new KeyedMutex()],
   )
@@ -16,11 +16,11 @@ function isFree(locker) {
   return taken
 }
 
-describe.for(homesAndWays)('$title', ({ home, suffix }) => {
+describe.for(spacesAndWays)('$title', ({ space, suffix }) => {
   const takeAll = async (...args) => (suffix ? lockAllAsync : lockAll)(...args)
 
-  test('one guard holds and releases locks of every kind and home', async () => {
-    const [mutex, rw, keyed] = make(home)
+  test('one guard holds and releases locks of every kind and space', async () => {
+    const [mutex, rw, keyed] = make(space)
     const lockers = [mutex, rw.rlocker(), keyed.locker('a'), keyed.locker('b'), new RWMutex()]
     const exclusive = lockers.with(1, rw)
     const guard = await takeAll(new Set(lockers))
@@ -36,8 +36,8 @@ describe.for(homesAndWays)('$title', ({ home, suffix }) => {
   })
 
   test('it holds none while it waits, and all afterwards', async () => {
-    const [mutex, rw] = make(home)
-    const peer = await remote(home, mutex)
+    const [mutex, rw] = make(space)
+    const peer = await remote(space, mutex)
     rw.lock()
     const taken = peer.run(
       async (tools, method, handle) => {
@@ -57,8 +57,8 @@ describe.for(homesAndWays)('$title', ({ home, suffix }) => {
   })
 
   test('a timeout names the busy lock and its holder, and leaves none held', async () => {
-    const [mutex, rw, keyed] = make(home)
-    const peer = await remote(home, rw)
+    const [mutex, rw, keyed] = make(space)
+    const peer = await remote(space, rw)
     await peer.call('rlock')
     for (const timeout of [0, 10]) {
       await expect(takeAll([mutex, keyed.locker('a'), rw], { timeout })).rejects.toMatchObject({
@@ -71,8 +71,8 @@ describe.for(homesAndWays)('$title', ({ home, suffix }) => {
   })
 
   test('an abandoned lock fails it with none held, or is recovered', async () => {
-    const [mutex, rw] = make(home)
-    const dead = await remote(home, rw)
+    const [mutex, rw] = make(space)
+    const dead = await remote(space, rw)
     await dead.call('lock')
     await dead.kill()
     await expect(takeAll([mutex, rw])).rejects.toThrow(OwnerDiedError)
@@ -85,22 +85,22 @@ describe.for(homesAndWays)('$title', ({ home, suffix }) => {
   })
 
   test('a lock that is listed twice is taken once, and an empty list is no wait', async () => {
-    const [mutex, , keyed] = make(home)
+    const [mutex, , keyed] = make(space)
     const twice = [mutex, Mutex.from(mutex.handle), keyed.locker('a'), keyed.locker('a')]
     for (const lockers of [twice, []]) (await takeAll(lockers, { timeout: 0 })).unlock()
     expect(twice.every(isFree)).toBe(true)
   })
 
   test('what is not a list of locks throws TypeError, with none held', async () => {
-    const [mutex, rw, keyed] = make(home)
+    const [mutex, rw, keyed] = make(space)
     const lists = [mutex, undefined, [mutex, keyed], [mutex, new Semaphore(1)], [rw, rw.rlocker()]]
     for (const list of lists) await expect(takeAll(list)).rejects.toThrow(TypeError)
     expect([mutex, rw].every(isFree)).toBe(true)
   })
 
   test('transfers that list their locks in every order neither deadlock nor lose money', async () => {
-    const [, , keyed] = make(home)
-    const accounts = home.cells(5)
+    const [, , keyed] = make(space)
+    const accounts = space.cells(5)
     const transfer = async (tools, method, handle, seat) => {
       const [accounts, READY] = [tools.cells(handle), 4]
       Atomics.add(accounts, READY, 1)
@@ -117,21 +117,21 @@ describe.for(homesAndWays)('$title', ({ home, suffix }) => {
       }
     }
     const run = async (seat) =>
-      (await remote(home, keyed)).run(transfer, `lockAll${suffix}`, accounts.handle, seat)
+      (await remote(space, keyed)).run(transfer, `lockAll${suffix}`, accounts.handle, seat)
     await Promise.all([0, 1, 2, 3].map(run))
     expect([...accounts.subarray(0, 4)]).toEqual([0, 0, 0, 0])
   })
 })
 
-describe.for(homes)('between $name', (home) => {
+describe.for(spaces)('between $name', (space) => {
   test('a blocking call that lists a lock of its own thread throws DeadlockError', () => {
-    const [mutex, rw] = make(home)
+    const [mutex, rw] = make(space)
     rw.withLock(() => expect(() => lockAll([mutex, rw])).toThrow(DeadlockError))
     expect(isFree(mutex)).toBe(true)
   })
 
   test('an abort rejects with its reason, and leaves none held', async () => {
-    const [mutex, rw] = make(home)
+    const [mutex, rw] = make(space)
     const controller = new AbortController()
     rw.lock()
     const taken = track(lockAllAsync([mutex, rw], { signal: controller.signal }))
@@ -147,7 +147,7 @@ describe.for(homes)('between $name', (home) => {
   test.for(['Mutex', 'RWMutex', 'KeyedMutex'])(
     "one thread's tasks all finish, listing locks in opposite orders: %s",
     async (type) => {
-      const pair = [make(home), make(home)].map((locks) =>
+      const pair = [make(space), make(space)].map((locks) =>
         locks.map((lock) => lock.handle).find((handle) => handle.shmsync === type),
       )
       const race = async (tools, handles) => {
@@ -165,7 +165,7 @@ describe.for(homes)('between $name', (home) => {
         }
         return finished
       }
-      expect(await home.start().run(race, pair)).toBe(20)
+      expect(await space.start().run(race, pair)).toBe(20)
     },
   )
 })

@@ -4,18 +4,18 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { DeadlockError, Mutex, OwnerDiedError } from 'shmsync'
 import { describe, expect, test } from 'vitest'
-import { homes, startWorker, threads, thrownBy, untilWaiting } from '../support/index.mjs'
+import { spaces, startWorker, threads, thrownBy, untilWaiting } from '../support/index.mjs'
 import { kinds, useStage, ways } from '../support/stage.mjs'
 
 const { create, enlist } = useStage()
 const [kind] = kinds
 
-describe.for(homes)('between $name', (home) => {
-  const row = { kind, home }
+describe.for(spaces)('between $name', (space) => {
+  const row = { kind, space }
 
   test('no update is lost, whichever of the methods each contender uses', async () => {
     const subject = create(row)
-    const count = home.cells(1)
+    const count = space.cells(1)
     const methods = ['lock', 'tryLock', 'guard', 'lockAsync', 'withLock', 'withLockAsync']
     const contend = async ({ state, cells, block }, handle, method) => {
       const mutex = state.subject.primitive
@@ -37,7 +37,7 @@ describe.for(homes)('between $name', (home) => {
         ;(hold?.unlock ? hold : mutex).unlock()
       }
     }
-    const peers = await Promise.all(methods.map(() => enlist(subject, home)))
+    const peers = await Promise.all(methods.map(() => enlist(subject, space)))
     await Promise.all(peers.map((peer, i) => peer.run(contend, count.handle, methods[i])))
     expect(count[0]).toBe(2000 * methods.length)
   })
@@ -46,7 +46,7 @@ describe.for(homes)('between $name', (home) => {
     const subject = create(row)
     const free = { locked: false, starving: false, abandoned: false, owner: null, waiters: [] }
     expect(subject.inspect()).toMatchObject(free)
-    const [holder, waiter] = [await enlist(subject, home), await enlist(subject, home)]
+    const [holder, waiter] = [await enlist(subject, space), await enlist(subject, space)]
     await holder.shut()
     const passed = waiter.pass('blocking')
     await untilWaiting(subject)

@@ -1,12 +1,12 @@
 import { DeadlockError, NotHeldError, OwnerDiedError, RWMutex, TimeoutError } from 'shmsync'
 import { describe, expect, test } from 'vitest'
 import { canHoldClock, holdClock } from '../support/clock.mjs'
-import { homes, track, until, untilWaiting } from '../support/index.mjs'
-import { expectOrder, homesAndWays, remote, remotes } from '../support/remote.mjs'
+import { spaces, track, until, untilWaiting } from '../support/index.mjs'
+import { expectOrder, spacesAndWays, remote, remotes } from '../support/remote.mjs'
 import { coded } from '../support/stage.mjs'
 
-const make = (home, options) =>
-  home.make(
+const make = (space, options) =>
+  space.make(
     (region) => region.rwMutex('rw', options),
     () => new RWMutex(options),
   )
@@ -15,17 +15,17 @@ const make = (home, options) =>
 const turn = (peer, method) =>
   peer.run(({ state }, method) => state.it[method](() => process.hrtime.bigint()), method)
 
-async function abandon(home, rw) {
-  const writer = await remote(home, rw)
+async function abandon(space, rw) {
+  const writer = await remote(space, rw)
   await writer.call('lock')
   await writer.kill()
   return writer.id
 }
 
-describe.for(homesAndWays)('turns, $title', ({ home, suffix }) => {
+describe.for(spacesAndWays)('turns, $title', ({ space, suffix }) => {
   test('readers hold it together, and a writer waits for the last of them', async () => {
-    const rw = make(home)
-    const [first, second, writer] = await remotes(3, home, rw)
+    const rw = make(space)
+    const [first, second, writer] = await remotes(3, space, rw)
     await Promise.all([first.call('rlock'), second.call('rlock')])
     const written = turn(writer, `withLock${suffix}`)
     await untilWaiting(rw, 1)
@@ -43,8 +43,8 @@ describe.for(homesAndWays)('turns, $title', ({ home, suffix }) => {
   test.runIf(canHoldClock)(
     'a waiting writer holds back new readers, who then go in together after it',
     async () => {
-      const rw = make(home)
-      const [writer, ...readers] = await remotes(3, home, rw)
+      const rw = make(space)
+      const [writer, ...readers] = await remotes(3, space, rw)
       const read = async ({ state }, suffix) => {
         const guard = await state.it.rlocker()[suffix ? 'lockAsync' : 'guard']()
         state.guards.push(guard)
@@ -69,8 +69,8 @@ describe.for(homesAndWays)('turns, $title', ({ home, suffix }) => {
   test.runIf(canHoldClock)(
     'when a writer unlocks, the waiting readers go before an older writer',
     async () => {
-      const rw = make(home)
-      const [writer, ...readers] = await remotes(3, home, rw)
+      const rw = make(space)
+      const [writer, ...readers] = await remotes(3, space, rw)
       await holdClock([writer, ...readers])
       rw.lock()
       const written = turn(writer, `withLock${suffix}`)
@@ -85,8 +85,8 @@ describe.for(homesAndWays)('turns, $title', ({ home, suffix }) => {
   test.for(['is aborted', 'is killed'])(
     'readers behind a writer go in when it %s, and nothing is abandoned',
     async (ending) => {
-      const rw = make(home)
-      const [writer, reader] = await remotes(2, home, rw)
+      const rw = make(space)
+      const [writer, reader] = await remotes(2, space, rw)
       rw.rlock()
       void writer.run(({ state }) => {
         state.controller = new AbortController()
@@ -104,8 +104,8 @@ describe.for(homesAndWays)('turns, $title', ({ home, suffix }) => {
   )
 
   test('a writer that timed out holds back no reader', async () => {
-    const rw = make(home)
-    const peer = await remote(home, rw)
+    const rw = make(space)
+    const peer = await remote(space, rw)
     await peer.call('rlock')
     await expect(async () => rw[`lock${suffix}`]({ timeout: 5 })).rejects.toMatchObject({
       name: 'TimeoutError',
@@ -118,9 +118,9 @@ describe.for(homesAndWays)('turns, $title', ({ home, suffix }) => {
     ['a writer is not starved by overlapping readers', 'withRLock', 'withLock'],
     ['a reader is not starved by a stream of writers', 'withLock', 'withRLock'],
   ])('%s', async ([, crowding, waiting]) => {
-    const rw = make(home)
-    const crowd = await remotes(3, home, rw)
-    const flags = home.cells(2)
+    const rw = make(space)
+    const crowd = await remotes(3, space, rw)
+    const flags = space.cells(2)
     const loops = crowd.map((peer) =>
       peer.run(
         async ({ state, cells, block }, method, handle) => {
@@ -141,10 +141,10 @@ describe.for(homesAndWays)('turns, $title', ({ home, suffix }) => {
   })
 })
 
-describe.for(homesAndWays)('death, $title', ({ home, suffix }) => {
+describe.for(spacesAndWays)('death, $title', ({ space, suffix }) => {
   test('a dead reader is released quietly', async () => {
-    const rw = make(home)
-    const [reader, writer] = await remotes(2, home, rw)
+    const rw = make(space)
+    const [reader, writer] = await remotes(2, space, rw)
     for (const method of ['rlock', 'rlock', 'rlockAsync']) await reader.call(method)
     const locked = writer.call(`lock${suffix}`)
     await untilWaiting(rw, 1)
@@ -154,13 +154,13 @@ describe.for(homesAndWays)('death, $title', ({ home, suffix }) => {
   })
 
   test('a dead writer abandons it for readers too, and one recovers exclusively', async () => {
-    const rw = make(home)
-    const dead = await abandon(home, rw)
+    const rw = make(space)
+    const dead = await abandon(space, rw)
     await expect(async () => rw[`rlock${suffix}`]()).rejects.toThrow(OwnerDiedError)
     expect(() => rw.tryRLock()).toThrow(OwnerDiedError)
 
-    const [recoverer, other] = await remotes(2, home, rw)
-    const mayFinish = home.cells(1)
+    const [recoverer, other] = await remotes(2, space, rw)
+    const mayFinish = space.cells(1)
     const recovered = recoverer.run(
       async ({ state, cells, send, block }, method, handle) => {
         const recover = (owner) => {
@@ -184,10 +184,10 @@ describe.for(homesAndWays)('death, $title', ({ home, suffix }) => {
   })
 })
 
-describe.for(homes)('between $name', (home) => {
+describe.for(spaces)('between $name', (space) => {
   test('the tries succeed exactly when the other side is absent', async () => {
-    const rw = make(home)
-    const peer = await remote(home, rw)
+    const rw = make(space)
+    const peer = await remote(space, rw)
     expect(rw.tryLock()).toBe(true)
     expect([await peer.call('tryLock'), await peer.call('tryRLock')]).toEqual([false, false])
     rw.unlock()
@@ -203,8 +203,8 @@ describe.for(homes)('between $name', (home) => {
   test.runIf(canHoldClock)(
     'with a writer waiting, a reader may rlock again, but rlockAsync queues',
     async () => {
-      const rw = make(home)
-      const writer = await remote(home, rw)
+      const rw = make(space)
+      const writer = await remote(space, rw)
       const clock = await holdClock([writer])
       rw.rlock()
       const written = turn(writer, 'withLock')
@@ -219,8 +219,8 @@ describe.for(homes)('between $name', (home) => {
   )
 
   test("one thread's overlapping requests do not starve a writer", async () => {
-    const rw = make(home)
-    const reader = await remote(home, rw)
+    const rw = make(space)
+    const reader = await remote(space, rw)
     const loops = reader.run(({ state, send }) => {
       const pause = () => new Promise((resolve) => setTimeout(resolve, 1 + Math.random() * 2))
       const loop = async () => {
@@ -240,7 +240,7 @@ describe.for(homes)('between $name', (home) => {
   })
 
   test('a blocking wait for the side that this thread is not on throws DeadlockError', () => {
-    const rw = make(home)
+    const rw = make(space)
     rw.withRLock(() => {
       expect(() => rw.lock()).toThrow(DeadlockError)
       expect(rw.tryLock()).toBe(false)
@@ -254,7 +254,7 @@ describe.for(homes)('between $name', (home) => {
   })
 
   test('an async wait for the other side queues behind this thread', async () => {
-    const rw = make(home)
+    const rw = make(space)
     const reading = await rw.rlockAsync()
     const writing = track(rw.lockAsync())
     await untilWaiting(rw, 1)
@@ -267,8 +267,8 @@ describe.for(homes)('between $name', (home) => {
   })
 
   test('releasing the wrong side throws, and changes nothing', async () => {
-    const rw = make(home)
-    const peer = await remote(home, rw)
+    const rw = make(space)
+    const peer = await remote(space, rw)
     rw.lock()
     expect(() => rw.runlock()).toThrow(NotHeldError)
     rw.unlock()
@@ -282,8 +282,8 @@ describe.for(homes)('between $name', (home) => {
   })
 
   test('rlocker() is the read side', async () => {
-    const rw = make(home)
-    const peer = await remote(home, rw)
+    const rw = make(space)
+    const peer = await remote(space, rw)
     await peer.call('rlock')
     rw.rlocker().lock()
     await peer.call('runlock')
@@ -295,18 +295,18 @@ describe.for(homes)('between $name', (home) => {
 
   test("rlocker() recovers with its lock's option", async () => {
     const owners = []
-    const rw = make(home, { recover: (owner) => owners.push(owner) })
-    const dead = await abandon(home, rw)
+    const rw = make(space, { recover: (owner) => owners.push(owner) })
+    const dead = await abandon(space, rw)
     rw.rlocker().withLock(() => expect(owners).toEqual([dead]))
   })
 
   test('a thread read-holds 1,000 locks at once', async () => {
     const many = (one) => Array.from({ length: 1000 }, (_, index) => one(index))
-    const locks = home.make(
+    const locks = space.make(
       (region) => many((index) => region.rwMutex(`rw-${index}`)),
       () => many(() => new RWMutex()),
     )
-    const peer = home.start()
+    const peer = space.start()
     const writable = () =>
       peer.run(
         ({ RWMutex }, handles) => handles.filter((h) => RWMutex.from(h).tryLock()).length,
@@ -320,9 +320,9 @@ describe.for(homes)('between $name', (home) => {
 
   test('under a hammering, a writer is always alone', async () => {
     const rounds = 3000
-    const rw = make(home)
-    const peers = await remotes(4, home, rw)
-    const shared = home.cells(4)
+    const rw = make(space)
+    const peers = await remotes(4, space, rw)
+    const shared = space.cells(4)
     const hammer = async ({ state, cells, block }, handle, rounds, suffix) => {
       const [READY, READERS, WRITERS, WRITES] = [0, 1, 2, 3]
       const shared = cells(handle)
@@ -351,7 +351,7 @@ describe.for(homes)('between $name', (home) => {
 })
 
 test('one read lock past the limit throws RangeError, and fits once another is released', async () => {
-  const outcome = await homes[0].start().run(({ RWMutex }) => {
+  const outcome = await spaces[0].start().run(({ RWMutex }) => {
     const held = []
     try {
       for (let rw; held.length < 100_000; held.push(rw)) (rw = new RWMutex()).rlock()

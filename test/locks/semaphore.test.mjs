@@ -1,12 +1,12 @@
 import { DeadlockError, NotHeldError, Semaphore, TimeoutError } from 'shmsync'
 import { describe, expect, test } from 'vitest'
 import { canHoldClock, holdClock } from '../support/clock.mjs'
-import { homes, until, untilWaiting } from '../support/index.mjs'
-import { expectOrder, homesAndWays, remote, remotes } from '../support/remote.mjs'
+import { spaces, until, untilWaiting } from '../support/index.mjs'
+import { expectOrder, spacesAndWays, remote, remotes } from '../support/remote.mjs'
 import { coded } from '../support/stage.mjs'
 
-const make = (home, permits) =>
-  home.make(
+const make = (space, permits) =>
+  space.make(
     (region) => region.semaphore('pool', permits),
     () => new Semaphore(permits),
   )
@@ -25,14 +25,14 @@ const turn = (peer, suffix, n) =>
     n,
   )
 
-describe.for(homesAndWays)('$title', ({ home, suffix }) => {
+describe.for(spacesAndWays)('$title', ({ space, suffix }) => {
   const acquire = `acquire${suffix}`
 
   test.runIf(canHoldClock)(
     'a request waits until all its permits are free, and smaller ones wait behind it',
     async () => {
-      const semaphore = make(home, 3)
-      const [large, small] = await remotes(2, home, semaphore)
+      const semaphore = make(space, 3)
+      const [large, small] = await remotes(2, space, semaphore)
       const clock = await holdClock([large, small])
       semaphore.acquire(2)
       const turns = [turn(large, suffix, 3)]
@@ -52,8 +52,8 @@ describe.for(homesAndWays)('$title', ({ home, suffix }) => {
   )
 
   test('one release serves every waiter that then fits', async () => {
-    const semaphore = make(home, 4)
-    const peers = await remotes(3, home, semaphore)
+    const semaphore = make(space, 4)
+    const peers = await remotes(3, space, semaphore)
     semaphore.acquire(4)
     const waits = peers.map((peer, index) => peer.call(acquire, index === 0 ? 2 : 1))
     await untilWaiting(semaphore, 3)
@@ -65,8 +65,8 @@ describe.for(homesAndWays)('$title', ({ home, suffix }) => {
   test.for(['is aborted', 'is killed'])(
     'when a large request %s, the next goes',
     async (ending) => {
-      const semaphore = make(home, 2)
-      const [large, small] = await remotes(2, home, semaphore)
+      const semaphore = make(space, 2)
+      const [large, small] = await remotes(2, space, semaphore)
       semaphore.acquire()
       void large.run(({ state }) => {
         state.controller = new AbortController()
@@ -83,17 +83,17 @@ describe.for(homesAndWays)('$title', ({ home, suffix }) => {
   )
 
   test('a large request that timed out has taken nothing', async () => {
-    const semaphore = make(home, 3)
-    const peer = await remote(home, semaphore)
+    const semaphore = make(space, 3)
+    const peer = await remote(space, semaphore)
     await peer.call('acquire')
     await expect(async () => semaphore[acquire](3, { timeout: 5 })).rejects.toThrow(TimeoutError)
     expect(await peer.call('tryAcquire', 2)).toBe(true)
   })
 
   test('a large request is not starved by a stream of small ones', async () => {
-    const semaphore = make(home, 3)
-    const [large, ...crowd] = await remotes(4, home, semaphore)
-    const flags = home.cells(2)
+    const semaphore = make(space, 3)
+    const [large, ...crowd] = await remotes(4, space, semaphore)
+    const flags = space.cells(2)
     const loop = async ({ state, cells, block }, method, handle) => {
       const flags = cells(handle)
       Atomics.add(flags, 0, 1)
@@ -108,8 +108,8 @@ describe.for(homesAndWays)('$title', ({ home, suffix }) => {
   })
 
   test("a dead thread's permits come back, and nobody else's", async () => {
-    const semaphore = make(home, 5)
-    const [dead, waiter] = await remotes(2, home, semaphore)
+    const semaphore = make(space, 5)
+    const [dead, waiter] = await remotes(2, space, semaphore)
     semaphore.acquire()
     await dead.call('acquire', 2)
     await dead.call('acquireAsync', 2)
@@ -125,7 +125,7 @@ describe.for(homesAndWays)('$title', ({ home, suffix }) => {
   })
 
   test('a request for more than exist, or for no whole number, throws', async () => {
-    const semaphore = make(home, 2)
+    const semaphore = make(space, 2)
     for (const n of [3, 0, -1, 1.5, NaN]) {
       await expect(async () => semaphore[acquire](n)).rejects.toThrow(RangeError)
       expect(() => semaphore.tryAcquire(n)).toThrow(RangeError)
@@ -135,10 +135,10 @@ describe.for(homesAndWays)('$title', ({ home, suffix }) => {
   })
 })
 
-describe.for(homes)('between $name', (home) => {
+describe.for(spaces)('between $name', (space) => {
   test('permits are counted by weight, and may be released in other amounts', async () => {
-    const semaphore = make(home, 5)
-    const peer = await remote(home, semaphore)
+    const semaphore = make(space, 5)
+    const peer = await remote(space, semaphore)
     expect([2, 4, 3, 1].map((n) => semaphore.tryAcquire(n))).toEqual([true, false, true, false])
     semaphore.release(4)
     expect(semaphore.available).toBe(4)
@@ -150,8 +150,8 @@ describe.for(homes)('between $name', (home) => {
   })
 
   test('a thread releases only what it took with the bare calls', async () => {
-    const semaphore = make(home, 4)
-    const peer = await remote(home, semaphore)
+    const semaphore = make(space, 4)
+    const peer = await remote(space, semaphore)
     semaphore.acquire()
     const guard = await semaphore.acquireAsync(2)
     expect(() => semaphore.release(2)).toThrow(/guard\.unlock/)
@@ -165,7 +165,7 @@ describe.for(homes)('between $name', (home) => {
   })
 
   test('a blocking wait for permits that this thread holds throws DeadlockError', () => {
-    const semaphore = make(home, 3)
+    const semaphore = make(space, 3)
     semaphore.acquire(2)
     expect(() => semaphore.acquire(2)).toThrow(DeadlockError)
     semaphore.withPermit(() => expect(() => semaphore.acquire()).toThrow(DeadlockError))
@@ -173,7 +173,7 @@ describe.for(homes)('between $name', (home) => {
   })
 
   test("withPermitAsync keeps as many of one thread's tasks running as there are permits", async () => {
-    const semaphore = make(home, 3)
+    const semaphore = make(space, 3)
     const crowds = []
     let running = 0
     const task = async (index) => {
@@ -189,9 +189,9 @@ describe.for(homes)('between $name', (home) => {
   })
 
   test('under a hammering with timeouts and aborts, no permit is invented or lost', async () => {
-    const semaphore = make(home, 4)
-    const peers = await remotes(4, home, semaphore)
-    const shared = home.cells(2)
+    const semaphore = make(space, 4)
+    const peers = await remotes(4, space, semaphore)
+    const shared = space.cells(2)
     const hammer = async ({ state: { it }, cells, block }, handle, isAsync) => {
       const [READY, OUT] = [0, 1]
       const shared = cells(handle)
@@ -227,9 +227,9 @@ describe.for(homes)('between $name', (home) => {
 
   test('the number of permits must be a positive whole number', () => {
     for (const permits of [0, -1, 1.5, 2 ** 30])
-      expect(() => make(home, permits)).toThrow(RangeError)
-    for (const permits of [undefined, '2']) expect(() => make(home, permits)).toThrow(TypeError)
-    const largest = make(home, 2 ** 30 - 1)
+      expect(() => make(space, permits)).toThrow(RangeError)
+    for (const permits of [undefined, '2']) expect(() => make(space, permits)).toThrow(TypeError)
+    const largest = make(space, 2 ** 30 - 1)
     largest.acquire(2 ** 30 - 1)
     expect([largest.available, largest.tryAcquire()]).toEqual([0, false])
   })

@@ -1,7 +1,7 @@
 // What every back end and runtime must do, with no use of region arrays, which Deno lacks.
 import { Mutex, Semaphore, SharedValue } from 'shmsync'
 import { describe, expect, test } from 'vitest'
-import { homes, processes, startProcess, untilWaiting } from '../support/index.mjs'
+import { spaces, processes, startProcess, untilWaiting } from '../support/index.mjs'
 
 const ROUNDS = 200
 
@@ -18,22 +18,22 @@ test.runIf(hostNode)('the emulated test and its peer are of different architectu
 })
 
 /** A peer that has loaded the package, which takes an emulator a long time. */
-async function started(home) {
-  const peer = home.start()
+async function started(space) {
+  const peer = space.start()
   await peer.run(({ Mutex }) => Mutex.name)
   return peer
 }
 
-describe.for(hostNode ? [...homes, mixed] : homes)('between $name', (home) => {
+describe.for(hostNode ? [...spaces, mixed] : spaces)('between $name', (space) => {
   const newMutex = () =>
-    home.make(
+    space.make(
       (region) => region.mutex('lock'),
       () => new Mutex(),
     )
 
   test('no update is lost among blocking and async contenders', async () => {
     const mutex = newMutex()
-    const count = home.make(
+    const count = space.make(
       (region) => region.value('count', { initial: 0 }),
       () => new SharedValue({ initial: 0 }),
     )
@@ -51,7 +51,7 @@ describe.for(hostNode ? [...homes, mixed] : homes)('between $name', (home) => {
     mutex.lock()
     const peers = []
     for (const method of ['withLock', 'withLockAsync']) {
-      peers.push((await started(home)).run(contend, handles, method, ROUNDS))
+      peers.push((await started(space)).run(contend, handles, method, ROUNDS))
     }
     await untilWaiting(mutex, 2)
     mutex.unlock()
@@ -61,7 +61,7 @@ describe.for(hostNode ? [...homes, mixed] : homes)('between $name', (home) => {
 
   test('a live holder keeps the lock, and a killed one is recovered from', async () => {
     const mutex = newMutex()
-    const holder = home.start()
+    const holder = space.start()
     await holder.run(({ Mutex }, handle) => Mutex.from(handle).lock(), mutex.handle)
     const recovered = []
     const recover = ({ pid, threadId }) => void recovered.push({ pid, threadId })
@@ -78,10 +78,10 @@ describe.for(hostNode ? [...homes, mixed] : homes)('between $name', (home) => {
     const mutex = newMutex()
     const enter = ({ Mutex }, handle) => Mutex.from(handle).withLock(() => 'inside')
     mutex.lock()
-    const doomed = await started(home)
+    const doomed = await started(space)
     void doomed.run(enter, mutex.handle)
     await untilWaiting(mutex, 1)
-    const turn = (await started(home)).run(enter, mutex.handle)
+    const turn = (await started(space)).run(enter, mutex.handle)
     await untilWaiting(mutex, 2)
     await doomed.kill()
     mutex.unlock()
@@ -89,11 +89,11 @@ describe.for(hostNode ? [...homes, mixed] : homes)('between $name', (home) => {
   })
 
   test("a killed holder's permits come back", async () => {
-    const semaphore = home.make(
+    const semaphore = space.make(
       (region) => region.semaphore('permits', 2),
       () => new Semaphore(2),
     )
-    const holder = home.start()
+    const holder = space.start()
     await holder.run(({ Semaphore }, handle) => Semaphore.from(handle).acquire(2), semaphore.handle)
     expect(semaphore.tryAcquire()).toBe(false)
     await holder.kill()

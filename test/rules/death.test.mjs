@@ -17,8 +17,8 @@ import {
 import {
   abandonable,
   coded,
-  inHomes,
-  inHomesAndWays,
+  inSpaces,
+  inSpacesAndWays,
   locks,
   useStage,
   waitable,
@@ -35,8 +35,8 @@ function recorder() {
 }
 
 /** One primitive of every kind that has a holder, all held by `peer`. */
-async function holdAll(peer, home) {
-  const subjects = held.map((kind) => create({ kind, home }))
+async function holdAll(peer, space) {
+  const subjects = held.map((kind) => create({ kind, space }))
   await peer.run(
     async ({ require, state }, refs) => {
       const { Subject } = require('./kinds.cjs')
@@ -70,17 +70,17 @@ describe('a holder is dead', () => {
       }),
   }
   const places = [
-    { who: 'a worker, in memory,', home: threads, peerHome: threads },
-    { who: 'a worker, in a region,', home: processes, peerHome: threads },
-    { who: 'a process', home: processes, peerHome: processes },
+    { who: 'a worker, in memory,', space: threads, peerSpace: threads },
+    { who: 'a worker, in a region,', space: processes, peerSpace: threads },
+    { who: 'a process', space: processes, peerSpace: processes },
   ]
 
-  describe.for(places)('when $who', ({ home, peerHome }) => {
+  describe.for(places)('when $who', ({ space, peerSpace }) => {
     test.for(Object.keys(endings))('%s', async (ending) => {
-      const holder = peerHome.start(
-        peerHome === processes ? { stdio: ['ignore', 'ignore', 'ignore', 'ipc'] } : {},
+      const holder = peerSpace.start(
+        peerSpace === processes ? { stdio: ['ignore', 'ignore', 'ignore', 'ipc'] } : {},
       )
-      const subjects = await holdAll(holder, home)
+      const subjects = await holdAll(holder, space)
       void endings[ending](holder)
       await holder.exited
       await expectReleasedByDeath(subjects, holder.id)
@@ -90,7 +90,7 @@ describe('a holder is dead', () => {
   test.for(['is terminated', 'goes down with its process'])(
     'when a worker of another process %s',
     async (ending) => {
-      const subjects = held.map((kind) => create({ kind, home: processes }))
+      const subjects = held.map((kind) => create({ kind, space: processes }))
       const host = startProcess()
       const threadId = await host.run(
         async ({ require, state }, refs) => {
@@ -160,7 +160,7 @@ describe('a holder is not dead', () => {
 
 describe('an abandoned lock', () => {
   // Each test meets the same death in both ways, since a failed recovery must change nothing.
-  const cases = inHomes(abandonable)
+  const cases = inSpaces(abandonable)
 
   test.for(cases)('refuses everyone until someone recovers: $title', async (row) => {
     const subject = await abandoned(row)
@@ -173,14 +173,14 @@ describe('an abandoned lock', () => {
     }
     expect(() => subject.locker.tryLock()).toThrow(OwnerDiedError)
     expect(() => subject.locker.unlock()).toThrow(coded('NOT_HELD'))
-    const other = await enlist(subject, row.home)
+    const other = await enlist(subject, row.space)
     await expect(other.pass('blocking')).rejects.toEqual(coded('OWNER_DIED'))
 
     await other.pass('blocking', { recover: 'ignore' })
     expect(subject.isFree()).toBe(true)
   })
 
-  test.for(inHomesAndWays(abandonable))(
+  test.for(inSpacesAndWays(abandonable))(
     'is recovered once, under the lock: $title',
     async (row) => {
       const events = []
@@ -196,7 +196,7 @@ describe('an abandoned lock', () => {
 
   test.for(cases)('stays abandoned when `recover` fails: $title', async (row) => {
     const subject = await abandoned(row, { recover: 'ignore' })
-    const other = await enlist(subject, row.home)
+    const other = await enlist(subject, row.space)
     const failure = new Error('beyond repair')
     const fail = () => {
       throw failure
@@ -221,7 +221,7 @@ describe('an abandoned lock', () => {
     'awaits `recover` in its context, past timeout and abort: $title',
     async (row) => {
       const subject = await abandoned(row)
-      const other = await enlist(subject, row.home)
+      const other = await enlist(subject, row.space)
       const storage = new AsyncLocalStorage()
       const controller = new AbortController()
       const events = []
@@ -252,9 +252,9 @@ describe('an abandoned lock', () => {
     expect(JSON.stringify(subject.inspect())).not.toContain('"abandoned":true')
   })
 
-  test.for(inHomesAndWays(abandonable))('outlives its recoverer: $title', async (row) => {
+  test.for(inSpacesAndWays(abandonable))('outlives its recoverer: $title', async (row) => {
     const subject = await abandoned(row)
-    const recoverer = await enlist(subject, row.home)
+    const recoverer = await enlist(subject, row.space)
     void recoverer.run(({ state, send, block }, way) => {
       const recover = () => block(send('half-way'))
       return state.subject.pass(way, { recover })
@@ -272,16 +272,16 @@ describe('an abandoned lock', () => {
 describe('when the holder is killed under a blocking and an async waiter', () => {
   async function killUnderWaiters(row, wait) {
     const subject = create(row)
-    const holder = await enlist(subject, row.home)
+    const holder = await enlist(subject, row.space)
     await holder.shut()
     const waits = []
-    for (const way of ways) waits.push((await enlist(subject, row.home)).run(wait, way))
+    for (const way of ways) waits.push((await enlist(subject, row.space)).run(wait, way))
     await untilWaiting(subject, 2)
     await holder.kill()
     return { dead: holder.id, results: await Promise.all(waits) }
   }
 
-  test.for(inHomes(held))('both finish, after at most one recovery: $title', async (row) => {
+  test.for(inSpaces(held))('both finish, after at most one recovery: $title', async (row) => {
     const { dead, results } = await killUnderWaiters(row, async ({ state: { subject } }, way) => {
       const calls = []
       const recover = (info) => void calls.push(info)
@@ -291,7 +291,7 @@ describe('when the holder is killed under a blocking and an async waiter', () =>
     expect(results.flat()).toMatchObject(row.kind.abandons ? [dead] : [])
   })
 
-  test.for(inHomes(abandonable))('both are told, if neither recovers: $title', async (row) => {
+  test.for(inSpaces(abandonable))('both are told, if neither recovers: $title', async (row) => {
     const { results } = await killUnderWaiters(row, ({ state }, way) =>
       state.subject.pass(way).catch(({ code }) => code),
     )
@@ -300,10 +300,10 @@ describe('when the holder is killed under a blocking and an async waiter', () =>
 })
 
 describe('a waiter that is killed is forgotten, and the one behind it is served', () => {
-  test.for(inHomesAndWays(waitable))('$title', async (row) => {
+  test.for(inSpacesAndWays(waitable))('$title', async (row) => {
     const subject = create(row)
     await subject.shut()
-    const [victim, survivor] = [await enlist(subject, row.home), await enlist(subject, row.home)]
+    const [victim, survivor] = [await enlist(subject, row.space), await enlist(subject, row.space)]
     void victim.pass(row.way)
     await untilWaiting(subject, 1)
     const passed = survivor.pass(row.way)
@@ -320,7 +320,7 @@ describe('a waiter that is woken, overtaken and then killed takes no wake-up wit
   async function expectSleeperServed(row, freeze) {
     const subject = create(row)
     await subject.shut()
-    const [woken, sleeper] = [await enlist(subject, row.home), await enlist(subject, row.home)]
+    const [woken, sleeper] = [await enlist(subject, row.space), await enlist(subject, row.space)]
     void woken.pass(row.way)
     await untilWaiting(subject, 1)
     const passed = sleeper.pass('blocking')
@@ -335,14 +335,14 @@ describe('a waiter that is woken, overtaken and then killed takes no wake-up wit
     expect(subject.isFree()).toBe(true)
   }
 
-  test.for(inHomes(locks))('$title, async', (row) =>
+  test.for(inSpaces(locks))('$title, async', (row) =>
     expectSleeperServed({ ...row, way: 'async' }, (peer) => {
       void peer.run(({ send, block }) => block(send('busy')))
       return peer.receive()
     }),
   )
 
-  test.skipIf(isWindows).for(inHomes(locks, [processes]))('$title, blocking', (row) =>
+  test.skipIf(isWindows).for(inSpaces(locks, [processes]))('$title, blocking', (row) =>
     expectSleeperServed({ ...row, way: 'blocking' }, (peer) => peer.stop()),
   )
 })

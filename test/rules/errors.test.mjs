@@ -6,8 +6,8 @@ import { thrownBy } from '../support/index.mjs'
 import {
   abandonable,
   classes,
-  inHomes,
-  inHomesAndWays,
+  inSpaces,
+  inSpacesAndWays,
   locks,
   Subject,
   useStage,
@@ -49,7 +49,7 @@ describe('a wait refuses bad options, even when it would not have to wait', () =
   ]
   const badWhenBlocking = [[{ signal: new AbortController().signal }, 'signal']]
 
-  test.for(inHomesAndWays(waitable))('$title', async (row) => {
+  test.for(inSpacesAndWays(waitable))('$title', async (row) => {
     const subject = create(row)
     await subject.shut()
     await subject.open()
@@ -62,7 +62,7 @@ describe('a wait refuses bad options, even when it would not have to wait', () =
 })
 
 describe('an option that is undefined is absent', () => {
-  test.for(inHomes(waitable.filter((kind) => !kind.momentary)))('$title', async (row) => {
+  test.for(inSpaces(waitable.filter((kind) => !kind.momentary)))('$title', async (row) => {
     const subject = create(row)
     await subject.shut()
     await subject.open()
@@ -73,7 +73,7 @@ describe('an option that is undefined is absent', () => {
 })
 
 describe('a callback must be a function', () => {
-  test.for(inHomesAndWays(locks))('$title', async (row) => {
+  test.for(inSpacesAndWays(locks))('$title', async (row) => {
     const subject = create(row)
     for (const junk of [undefined, 'work', { timeout: 5 }, Promise.resolve()]) {
       expectRefusal(await subject.within(row.way, junk).catch((error) => error), 'function')
@@ -85,7 +85,7 @@ describe('a callback must be a function', () => {
 describe('making a primitive refuses unknown options', () => {
   const withOptions = classes.filter((kind) => kind.abandons || kind.type === 'Once')
 
-  test.for(inHomes(withOptions))('$title', (row) => {
+  test.for(inSpaces(withOptions))('$title', (row) => {
     const options = { recovery: 'ignore' }
     expectRefusal(
       thrownBy(() => create(row, options)),
@@ -99,7 +99,7 @@ describe('making a primitive refuses unknown options', () => {
 })
 
 describe("`recover` must be a function or 'ignore'", () => {
-  test.for(inHomes(abandonable))('$title', (row) => {
+  test.for(inSpaces(abandonable))('$title', (row) => {
     const subject = create(row)
     for (const recover of [true, 'Ignore', {}]) {
       for (const call of [

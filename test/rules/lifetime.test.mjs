@@ -2,22 +2,22 @@
 
 import { statSync } from 'node:fs'
 import { describe, expect, test } from 'vitest'
-import { homes, isLinux, processes, startProcess, untilWaiting } from '../support/index.mjs'
-import { inHomes, locks, useStage, waitable } from '../support/stage.mjs'
+import { spaces, isLinux, processes, startProcess, untilWaiting } from '../support/index.mjs'
+import { inSpaces, locks, useStage, waitable } from '../support/stage.mjs'
 
 const { create, enlist } = useStage()
 
 async function shutInRegion(kinds) {
-  const subjects = kinds.map((kind) => create({ kind, home: processes }))
+  const subjects = kinds.map((kind) => create({ kind, space: processes }))
   for (const subject of subjects) await subject.shut()
   return { subjects, refs: subjects.map(({ ref }) => ref) }
 }
 
 describe('a pending async wait keeps its thread alive, and nothing does afterwards', () => {
-  test.for(inHomes(waitable))('$title', async (row) => {
+  test.for(inSpaces(waitable))('$title', async (row) => {
     const subject = create(row)
     await subject.shut()
-    const waiter = await enlist(subject, row.home)
+    const waiter = await enlist(subject, row.space)
     const passed = waiter.run(async ({ state: { subject }, send, unref }) => {
       const { signal } = new AbortController()
       await subject.pass('async', { signal, timeout: 1 }).catch(() => {})
@@ -39,10 +39,10 @@ describe('a pending async wait keeps its thread alive, and nothing does afterwar
 })
 
 describe('a wait that was aborted keeps nothing alive', () => {
-  test.for(homes)('$name', async (home) => {
-    const subjects = waitable.map((kind) => create({ kind, home }))
+  test.for(spaces)('$name', async (space) => {
+    const subjects = waitable.map((kind) => create({ kind, space }))
     for (const subject of subjects) await subject.shut()
-    const waiter = home.start()
+    const waiter = space.start()
     const outcomes = waiter.run(
       async ({ require, receive, unref }, refs) => {
         const { Subject } = require('./kinds.cjs')
@@ -86,9 +86,9 @@ test('process.exit() ends a process whose workers are blocked in every kind of w
 })
 
 describe('1,000 async waiters on 100 locks need no thread of the libuv pool', () => {
-  test.for(homes)('$name', async (home) => {
+  test.for(spaces)('$name', async (space) => {
     const kinds = Array.from({ length: 100 }, (_, i) => locks[i % locks.length])
-    const { subjects, refs } = await shutInRegion(home === processes ? kinds : [])
+    const { subjects, refs } = await shutInRegion(space === processes ? kinds : [])
     const host = startProcess({ env: { UV_THREADPOOL_SIZE: '1' } })
     const result = host.run(
       async ({ require, send }, refs, kindNames, countsThreads) => {

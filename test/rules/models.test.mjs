@@ -4,7 +4,7 @@ import * as fc from 'fast-check'
 import { Channel, Cond, KeyedMutex, Mutex, Once, RWMutex, Semaphore, WaitGroup } from 'shmsync'
 import { describe, test } from 'vitest'
 import { canHoldClock } from '../support/clock.mjs'
-import { homes } from '../support/index.mjs'
+import { spaces } from '../support/index.mjs'
 import { checkModel } from '../support/model.mjs'
 
 const NOT_HELD = { error: 'NotHeldError' }
@@ -205,9 +205,9 @@ const models = [
   OnceModel,
 ]
 
-describe.for(homes)('between $name', (home) => {
+describe.for(spaces)('between $name', (space) => {
   const checkable = models.filter((Model) => canHoldClock || !Model.hasTwoLines)
   test.for(checkable.map((Model) => ({ Model, name: Model.name })))('$name', ({ Model }) =>
-    checkModel(Model, home, 40),
+    checkModel(Model, space, 40),
   )
 })

@@ -3,13 +3,13 @@
 import { NotHeldError } from 'shmsync'
 import { describe, expect, test } from 'vitest'
 import { thrownBy } from '../support/index.mjs'
-import { coded, inHomes, inHomesAndWays, locks, useStage } from '../support/stage.mjs'
+import { coded, inSpaces, inSpacesAndWays, locks, useStage } from '../support/stage.mjs'
 
 const { create, enlist } = useStage()
 
 // Only `locker` is taken here, so rows that differ in their `blocker` alone would be repeats.
 const sides = locks.filter((kind) => !kind.variant || kind.shared)
-const cases = inHomes(sides)
+const cases = inSpaces(sides)
 
 /** Each call of `locker` that gives a Guard. A Semaphore has no blocking one. */
 const guardMakers = (locker) =>
@@ -17,7 +17,7 @@ const guardMakers = (locker) =>
 
 async function withWitness(row) {
   const subject = create(row)
-  return { subject, locker: subject.locker, witness: await enlist(subject, row.home) }
+  return { subject, locker: subject.locker, witness: await enlist(subject, row.space) }
 }
 
 describe('the bare calls pair up', () => {
@@ -109,7 +109,7 @@ describe('a guard', () => {
 })
 
 describe('a callback', () => {
-  const callbackCases = inHomesAndWays(sides)
+  const callbackCases = inSpacesAndWays(sides)
 
   test.for(callbackCases)('cannot release its own hold: $title', async (row) => {
     const subject = create(row)
@@ -149,7 +149,7 @@ describe('a callback', () => {
 })
 
 describe('garbage collection releases nothing', () => {
-  test.for(inHomes(sides))('$title', async (row) => {
+  test.for(inSpaces(sides))('$title', async (row) => {
     const { subject, witness: holder } = await withWitness(row)
     await holder.run(async ({ require, state }) => {
       const { setImmediate: tick } = require('node:timers/promises')

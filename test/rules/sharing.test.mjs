@@ -5,7 +5,7 @@ import { join } from 'node:path'
 import * as shmsync from 'shmsync'
 import { describe, expect, test } from 'vitest'
 import {
-  homes,
+  spaces,
   packageRoot,
   processes,
   startProcess,
@@ -21,7 +21,7 @@ import {
   classes,
   coded,
   exclusive,
-  inHomes,
+  inSpaces,
   Subject,
   useStage,
   waitable,
@@ -47,7 +47,7 @@ async function expectShared(subject, peer) {
 }
 
 describe('a handle works in a worker', () => {
-  test.for(inHomes(classes))('$title', async (row) => {
+  test.for(inSpaces(classes))('$title', async (row) => {
     const subject = create(row)
     await expectShared(subject, await enlist(subject, threads))
   })
@@ -55,7 +55,7 @@ describe('a handle works in a worker', () => {
 
 describe('in another process, a region primitive', () => {
   test.for(classes)('is found by its name: $name', async (kind) => {
-    const subject = create({ kind, home: processes })
+    const subject = create({ kind, space: processes })
     const peer = borrow(processes)
     await peer.run(
       ({ require, state, Region }, kindName, path, name) => {
@@ -70,7 +70,7 @@ describe('in another process, a region primitive', () => {
   })
 
   test.for(classes)('is found by a handle sent as JSON: $name', async (kind) => {
-    const subject = create({ kind, home: processes })
+    const subject = create({ kind, space: processes })
     const ref = JSON.parse(JSON.stringify(subject.ref))
     expect(ref.handle).toEqual(subject.primitive.handle)
     await expectShared(subject, await enlist({ ref }, processes))
@@ -78,7 +78,7 @@ describe('in another process, a region primitive', () => {
 })
 
 describe('two objects in one thread are one primitive', () => {
-  test.for(inHomes(waitable))('one ends a wait on the other: $title', async (row) => {
+  test.for(inSpaces(waitable))('one ends a wait on the other: $title', async (row) => {
     const subject = create(row)
     await subject.shut()
     const passed = track(Subject.from(shmsync, subject.ref).pass('async'))
@@ -88,7 +88,7 @@ describe('two objects in one thread are one primitive', () => {
     await passed
   })
 
-  test.for(inHomes(exclusive))('one releases what the other took: $title', (row) => {
+  test.for(inSpaces(exclusive))('one releases what the other took: $title', (row) => {
     const subject = create(row)
     const twin = Subject.from(shmsync, subject.ref)
     subject.locker.lock()
@@ -98,7 +98,7 @@ describe('two objects in one thread are one primitive', () => {
   })
 
   test.for(exclusive)('even through two Region objects: $name', (kind) => {
-    const subject = create({ kind, home: processes })
+    const subject = create({ kind, space: processes })
     const place = { region: tempRegion(subject.region.path), name: subject.name }
     const twin = Subject.create(shmsync, kind.name, place)
     subject.locker.lock()
@@ -109,7 +109,7 @@ describe('two objects in one thread are one primitive', () => {
 })
 
 describe('a route that cannot share says what to send', () => {
-  test.for(inHomes(classes))('copying the primitive itself: $title', (row) => {
+  test.for(inSpaces(classes))('copying the primitive itself: $title', (row) => {
     const { primitive } = create(row)
     expect(() => structuredClone(primitive)).toThrow('.handle')
     expect(() => structuredClone({ nested: [primitive] })).toThrow('.handle')
@@ -117,13 +117,13 @@ describe('a route that cannot share says what to send', () => {
   })
 
   test.for(classes)("a thread primitive's handle as JSON: $name", (kind) => {
-    const { ref, mutex } = create({ kind, home: threads })
+    const { ref, mutex } = create({ kind, space: threads })
     const viaJson = () => shmsync[kind.type].from(JSON.parse(JSON.stringify(ref.handle)), mutex)
     expect(viaJson).toThrow(/region/i)
   })
 
   test.for(classes)('something that is no handle: $name', (kind) => {
-    const { mutex } = create({ kind, home: threads })
+    const { mutex } = create({ kind, space: threads })
     for (const junk of [undefined, null, 7, 'orders', {}, [], new SharedArrayBuffer(256)]) {
       const error = thrownBy(() => shmsync[kind.type].from(junk, mutex))
       expect(error).toBeInstanceOf(TypeError)
@@ -131,10 +131,10 @@ describe('a route that cannot share says what to send', () => {
     }
   })
 
-  test.for(inHomes(classes))("another class's handle: $title", ({ kind, home }) => {
-    const { mutex } = create({ kind, home })
+  test.for(inSpaces(classes))("another class's handle: $title", ({ kind, space }) => {
+    const { mutex } = create({ kind, space })
     for (const other of classes.filter((each) => each !== kind)) {
-      const { handle } = create({ kind: other, home }).primitive
+      const { handle } = create({ kind: other, space }).primitive
       expect(() => shmsync[kind.type].from(handle, mutex)).toThrow(other.type)
     }
   })
@@ -176,7 +176,7 @@ describe('a second copy of the package excludes the first, or refuses its handle
     return copy
   }
 
-  test.for(homes)('$name', async (home) => {
+  test.for(spaces)('$name', async (space) => {
     const outcomes = await startProcess().run(
       async ({ require, Region }, copy, path) => {
         const { kinds, Subject } = require('./kinds.cjs')
@@ -201,11 +201,11 @@ describe('a second copy of the package excludes the first, or refuses its handle
         return outcomes
       },
       installCopy(),
-      home === processes ? tempPath() : undefined,
+      space === processes ? tempPath() : undefined,
     )
     expect(outcomes).not.toEqual([])
     for (const { name, refused, whileShut } of outcomes) {
-      if (refused && home === threads) expect(refused, name).toMatch(/cop(y|ies)/)
+      if (refused && space === threads) expect(refused, name).toMatch(/cop(y|ies)/)
       else expect(refused ?? whileShut, name).toBe('ERR_SYNC_TIMEOUT')
     }
   })

@@ -6,11 +6,11 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import { Once, TimeoutError, WaitGroup } from 'shmsync'
 import { describe, expect, test } from 'vitest'
 import { canHoldClock, holdClock } from '../support/clock.mjs'
-import { homes, isWindows, processes, track, until, untilWaiting } from '../support/index.mjs'
+import { spaces, isWindows, processes, track, until, untilWaiting } from '../support/index.mjs'
 import {
   coded,
-  inHomes,
-  inHomesAndWays,
+  inSpaces,
+  inSpacesAndWays,
   locks,
   useStage,
   waitable,
@@ -24,14 +24,14 @@ const lasting = waitable.filter((kind) => !kind.momentary)
 /** A new primitive, shut by another thread. */
 async function shutElsewhere(row) {
   const subject = create(row)
-  const holder = await enlist(subject, row.home)
+  const holder = await enlist(subject, row.space)
   await holder.shut()
   return { subject, holder }
 }
 
 describe('a timeout', () => {
   describe('ends the wait with a TimeoutError that names the primitive and its holder', () => {
-    test.for(inHomesAndWays(waitable))('$title', async (row) => {
+    test.for(inSpacesAndWays(waitable))('$title', async (row) => {
       const { subject, holder } = await shutElsewhere(row)
       const start = performance.now()
       const error = await subject.pass(row.way, { timeout: 5 }).catch((thrown) => thrown)
@@ -46,7 +46,7 @@ describe('a timeout', () => {
   })
 
   describe('of zero is one try', () => {
-    test.for(inHomesAndWays(waitable))('$title', async (row) => {
+    test.for(inSpacesAndWays(waitable))('$title', async (row) => {
       const { subject, holder } = await shutElsewhere(row)
       await expect(subject.pass(row.way, { timeout: 0 })).rejects.toEqual(coded('TIMEOUT'))
       await holder.open()
@@ -55,10 +55,10 @@ describe('a timeout', () => {
   })
 
   describe('too long for a timer is still a long wait', () => {
-    test.for(inHomesAndWays(waitable))('$title', async (row) => {
+    test.for(inSpacesAndWays(waitable))('$title', async (row) => {
       const subject = create(row)
       await subject.shut()
-      const waiters = [await enlist(subject, row.home), await enlist(subject, row.home)]
+      const waiters = [await enlist(subject, row.space), await enlist(subject, row.space)]
       const passed = [2 ** 32 + 1, Infinity].map((timeout, i) =>
         waiters[i].pass(row.way, { timeout }),
       )
@@ -70,7 +70,7 @@ describe('a timeout', () => {
   })
 
   describe('makes one last try, after a busy event loop', () => {
-    test.for(inHomes(lasting))('$title', async (row) => {
+    test.for(inSpaces(lasting))('$title', async (row) => {
       const subject = create(row)
       await subject.shut()
       const passed = subject.pass('async', { timeout: 1 })
@@ -81,7 +81,7 @@ describe('a timeout', () => {
   })
 
   describe.runIf(canHoldClock)('makes one last try, after its process was stopped', () => {
-    test.for(inHomes(waitable, [processes]))('$title', async (row) => {
+    test.for(inSpaces(waitable, [processes]))('$title', async (row) => {
       const subject = create(row)
       await subject.shut()
       const waiter = await enlist(subject, processes)
@@ -99,7 +99,7 @@ describe('a timeout', () => {
 
 describe('a signal', () => {
   describe('rejects the wait with its reason, and no other wait', () => {
-    test.for(inHomes(waitable))('$title', async (row) => {
+    test.for(inSpaces(waitable))('$title', async (row) => {
       const { subject, holder } = await shutElsewhere(row)
       const controller = new AbortController()
       const aborted = track(subject.pass('async', { signal: controller.signal }))
@@ -117,7 +117,7 @@ describe('a signal', () => {
   })
 
   describe('already aborted rejects at once, taking nothing', () => {
-    test.for(inHomes(waitable))('$title', async (row) => {
+    test.for(inSpaces(waitable))('$title', async (row) => {
       const subject = create(row)
       await subject.shut()
       const signal = AbortSignal.abort()
@@ -130,7 +130,7 @@ describe('a signal', () => {
   })
 
   describe('keeps no listener after a wait that timed out or succeeded', () => {
-    test.for(inHomes(waitable))('$title', async (row) => {
+    test.for(inSpaces(waitable))('$title', async (row) => {
       const { subject, holder } = await shutElsewhere(row)
       const { signal } = new AbortController()
       await expect(subject.pass('async', { signal, timeout: 1 })).rejects.toEqual(coded('TIMEOUT'))
@@ -144,11 +144,11 @@ describe('a signal', () => {
 })
 
 describe('failed waits hold nothing and delay nobody', () => {
-  test.for(inHomes(lasting))('$title', async (row) => {
+  test.for(inSpaces(lasting))('$title', async (row) => {
     const subject = create(row)
     await subject.shut()
     const failures = ways.map(async (way) => {
-      const waiter = await enlist(subject, row.home)
+      const waiter = await enlist(subject, row.space)
       await expect(waiter.pass(way, { timeout: 5 })).rejects.toEqual(coded('TIMEOUT'))
     })
     await Promise.all(failures)
@@ -163,7 +163,7 @@ describe('failed waits hold nothing and delay nobody', () => {
 })
 
 describe('a timeout or a signal never ends the hold', () => {
-  test.for(inHomes(locks))('$title', async (row) => {
+  test.for(inSpaces(locks))('$title', async (row) => {
     const { subject, holder } = await shutElsewhere(row)
     await holder.open()
     const controller = new AbortController()
@@ -179,8 +179,8 @@ describe('a timeout or a signal never ends the hold', () => {
     expect(await holder.isFree()).toBe(true)
   })
 
-  test.for(homes)("nor a Once's run, $name", async (home) => {
-    const once = home.make(
+  test.for(spaces)("nor a Once's run, $name", async (space) => {
+    const once = space.make(
       (region) => region.once('once'),
       () => new Once(),
     )
@@ -197,11 +197,11 @@ describe('a timeout or a signal never ends the hold', () => {
 
 describe('blocking and async callers', () => {
   describe('wait side by side', () => {
-    test.for(inHomes(waitable))('$title', async (row) => {
+    test.for(inSpaces(waitable))('$title', async (row) => {
       const subject = create(row)
       await subject.shut()
       const passed = []
-      for (const way of ways) passed.push((await enlist(subject, row.home)).pass(way))
+      for (const way of ways) passed.push((await enlist(subject, row.space)).pass(way))
       await untilWaiting(subject, 2)
       expect(passed.map(({ settled }) => settled)).toEqual([false, false])
       await subject.open()
@@ -210,10 +210,10 @@ describe('blocking and async callers', () => {
   })
 
   describe("a blocking call overtakes its own thread's async wait", () => {
-    test.for(inHomes(waitable))('$title', async (row) => {
+    test.for(inSpaces(waitable))('$title', async (row) => {
       const subject = create(row)
       await subject.shut()
-      const waiter = await enlist(subject, row.home)
+      const waiter = await enlist(subject, row.space)
       const order = waiter.run(async ({ state: { subject }, receive, send }) => {
         const order = []
         const earlier = subject.pass('async').then(() => order.push('async'))
@@ -234,11 +234,11 @@ describe('blocking and async callers', () => {
   })
 
   describe('a waiter with a busy event loop is skipped, and served later', () => {
-    test.for(inHomesAndWays(waitable))('$title', async (row) => {
+    test.for(inSpacesAndWays(waitable))('$title', async (row) => {
       const subject = create(row)
       await subject.shut()
-      const busy = await waitWhileBusy(subject, await enlist(subject, row.home), row.home)
-      const passed = (await enlist(subject, row.home)).pass(row.way)
+      const busy = await waitWhileBusy(subject, await enlist(subject, row.space), row.space)
+      const passed = (await enlist(subject, row.space)).pass(row.way)
       await untilWaiting(subject, 2)
       await subject.open()
       await passed
@@ -249,7 +249,7 @@ describe('blocking and async callers', () => {
   })
 
   describe.skipIf(isWindows)('a stopped waiter is skipped, and served later', () => {
-    test.for(inHomesAndWays(waitable, [processes]))('$title', async (row) => {
+    test.for(inSpacesAndWays(waitable, [processes]))('$title', async (row) => {
       const subject = create(row)
       await subject.shut()
       const [first, second] = [await enlist(subject, processes), await enlist(subject, processes)]
@@ -270,7 +270,7 @@ describe('blocking and async callers', () => {
 // The order among threads is in ../wait/fairness.test.mjs.
 describe('order', () => {
   describe("one thread's async callers are served as they called", () => {
-    test.for(inHomes(locks))('$title', async (row) => {
+    test.for(inSpaces(locks))('$title', async (row) => {
       const { subject, holder } = await shutElsewhere(row)
       const calls = Array.from({ length: 20 }, (_, i) => i)
       const order = []
@@ -287,7 +287,7 @@ describe("a callback runs in its own caller's AsyncLocalStorage context", () => 
   const storage = new AsyncLocalStorage()
   const callers = ['first', 'second', 'third']
 
-  test.for(inHomes(locks))('$title', async (row) => {
+  test.for(inSpaces(locks))('$title', async (row) => {
     const subject = create(row)
     await subject.shut()
     const seen = callers.map((caller) =>

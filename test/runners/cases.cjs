@@ -33,9 +33,13 @@ module.exports = ({ describe, test, expect, afterEach, load, reloads, fakeTimers
     return worker
   }
 
-  describe.each(['threads', 'processes'])('for %s', (home) => {
+  describe.each(['threads', 'processes'])('for %s', (space) => {
     const create = (library, { name }) =>
-      Subject.create(library, name, home === 'threads' ? {} : { region: tempRegion(library), name })
+      Subject.create(
+        library,
+        name,
+        space === 'threads' ? {} : { region: tempRegion(library), name },
+      )
 
     testOfReloads.each(kinds.filter((kind) => kind.locker && !kind.variant))(
       'two loads of the package share one $name',

@@ -1,8 +1,8 @@
 import { Cond, KeyedMutex, Mutex, NotHeldError, RWMutex, TimeoutError } from 'shmsync'
 import { describe, expect, test } from 'vitest'
 import { canHoldClock, holdClock } from '../support/clock.mjs'
-import { homes, isWindows, processes, track, until, untilWaiting } from '../support/index.mjs'
-import { homesAndWays, remote } from '../support/remote.mjs'
+import { spaces, isWindows, processes, track, until, untilWaiting } from '../support/index.mjs'
+import { spacesAndWays, remote } from '../support/remote.mjs'
 import { coded } from '../support/stage.mjs'
 
 const sides = [
@@ -12,15 +12,15 @@ const sides = [
 ]
 
 /** A Cond with its lock, and a way to start peers that have both. */
-function make(home, { Lock, method, reads } = sides[0]) {
+function make(space, { Lock, method, reads } = sides[0]) {
   const both = (lock, makeCond) => ({ lock, cond: makeCond(reads ? lock.rlocker() : lock) })
-  const { lock, cond } = home.make(
+  const { lock, cond } = space.make(
     (region) => both(region[method]('lock'), (locker) => region.cond('cond', locker)),
     () => both(new Lock(), (locker) => new Cond(locker)),
   )
 
   async function join() {
-    const peer = await remote(home, lock)
+    const peer = await remote(space, lock)
     const open = ({ state, Cond }, handle, reads) => {
       state.cond = Cond.from(handle, reads ? state.it.rlocker() : state.it)
     }
@@ -50,9 +50,9 @@ function make(home, { Lock, method, reads } = sides[0]) {
 
 const holders = ({ owner, readers = [] }) => (owner ? [owner] : readers)
 
-describe.for(homesAndWays)('$title', ({ home, suffix }) => {
+describe.for(spacesAndWays)('$title', ({ space, suffix }) => {
   test.for(sides)('a wait lets go of $side, and ends holding it', async (side) => {
-    const { lock, cond, queue } = make(home, side)
+    const { lock, cond, queue } = make(space, side)
     const [waiter] = await queue(1, suffix)
     lock.lock()
     cond.signal()
@@ -64,7 +64,7 @@ describe.for(homesAndWays)('$title', ({ home, suffix }) => {
   })
 
   test.for(sides)("a timeout ends with $side held, and the caller's guard good", async (side) => {
-    const { lock, cond } = make(home, side)
+    const { lock, cond } = make(space, side)
     for (const timeout of [0, 2]) {
       const guard = cond.locker.guard()
       await expect(async () => cond[`wait${suffix}`]({ timeout })).rejects.toThrow(TimeoutError)
@@ -76,7 +76,7 @@ describe.for(homesAndWays)('$title', ({ home, suffix }) => {
   })
 
   test('signal wakes only the longest waiter, and broadcast the rest', async () => {
-    const { cond, queue } = make(home)
+    const { cond, queue } = make(space)
     const [first, ...rest] = await queue(3, suffix)
     cond.signal()
     await first.woke
@@ -92,7 +92,7 @@ describe.for(homesAndWays)('$title', ({ home, suffix }) => {
   })
 
   test('a signal is neither kept for a later waiter nor stolen by one', async () => {
-    const { lock, cond, queue } = make(home)
+    const { lock, cond, queue } = make(space)
     cond.signal()
     cond.broadcast()
     const [waiter] = await queue(1, suffix)
@@ -104,7 +104,7 @@ describe.for(homesAndWays)('$title', ({ home, suffix }) => {
   })
 
   test('a signal is not spent on a waiter that has died', async () => {
-    const { cond, queue } = make(home)
+    const { cond, queue } = make(space)
     const [dead, second, third] = await queue(3, suffix)
     await dead.kill()
     cond.signal()
@@ -115,7 +115,7 @@ describe.for(homesAndWays)('$title', ({ home, suffix }) => {
   test.runIf(canHoldClock)(
     'a signal is not spent on a waiter that has timed out but lacks the lock',
     async () => {
-      const { lock, cond, join } = make(home)
+      const { lock, cond, join } = make(space)
       const early = await join()
       const clock = await holdClock([early])
       const waited = early.wait(suffix, { timeout: 5 })
@@ -133,7 +133,7 @@ describe.for(homesAndWays)('$title', ({ home, suffix }) => {
   )
 
   test('the death of a signalled waiter wakes all', async () => {
-    const { lock, cond, queue } = make(home)
+    const { lock, cond, queue } = make(space)
     const [signalled, ...rest] = await queue(3, suffix)
     lock.lock()
     cond.signal()
@@ -144,7 +144,7 @@ describe.for(homesAndWays)('$title', ({ home, suffix }) => {
   })
 
   test("the death of the lock's holder wakes all, and they recover it", async () => {
-    const { lock, queue, join } = make(home)
+    const { lock, queue, join } = make(space)
     const [waiters, holder] = await Promise.all([queue(2, suffix, { recover: 'ignore' }), join()])
     await holder.call('lock')
     await holder.kill()
@@ -153,7 +153,7 @@ describe.for(homesAndWays)('$title', ({ home, suffix }) => {
   })
 
   test.for(sides)('if $side cannot be retaken, its release does nothing', async (side) => {
-    const { lock, cond, join } = make(home, side)
+    const { lock, cond, join } = make(space, side)
     for (const form of ['guard', 'lock']) {
       const holder = await join()
       const guard = cond.locker[form]({ recover: 'ignore' })
@@ -168,8 +168,8 @@ describe.for(homesAndWays)('$title', ({ home, suffix }) => {
   })
 
   test('three threads pass a turn round a ring 200 times', async () => {
-    const { join } = make(home)
-    const count = home.cells(1)
+    const { join } = make(space)
+    const count = space.cells(1)
     const play = async ({ state: { it, cond }, cells }, seat, handle, suffix) => {
       const count = cells(handle)
       const guard = await it[suffix ? 'lockAsync' : 'guard']()
@@ -188,9 +188,9 @@ describe.for(homesAndWays)('$title', ({ home, suffix }) => {
   })
 
   test('500 signals give exactly 500 wake-ups', async () => {
-    const { lock, cond, join } = make(home)
+    const { lock, cond, join } = make(space)
     const [WAITING, TOKENS, STOP] = [0, 1, 2]
-    const shared = home.cells(3)
+    const shared = space.cells(3)
     const consume = async ({ state: { it, cond }, cells }, handle, suffix) => {
       const [WAITING, TOKENS, STOP] = [0, 1, 2]
       const shared = cells(handle)
@@ -221,9 +221,9 @@ describe.for(homesAndWays)('$title', ({ home, suffix }) => {
   })
 })
 
-describe.for(homes)('between $name', (home) => {
+describe.for(spaces)('between $name', (space) => {
   test.for(sides)('waiting without $side throws NotHeldError', async (side) => {
-    const { cond, join } = make(home, side)
+    const { cond, join } = make(space, side)
     await (await join()).run(({ state }) => state.cond.locker.lock())
     expect(() => cond.wait()).toThrow(NotHeldError)
     await expect(cond.waitAsync()).rejects.toThrow(NotHeldError)
@@ -231,7 +231,7 @@ describe.for(homes)('between $name', (home) => {
   })
 
   test("one thread's async waiters keep their places among another's", async () => {
-    const { cond, join, waitHere } = make(home)
+    const { cond, join, waitHere } = make(space)
     const peer = await join()
     const waits = []
     for (const wait of [waitHere, waitHere, () => peer.wait(''), waitHere]) {
@@ -246,7 +246,7 @@ describe.for(homes)('between $name', (home) => {
   })
 
   test('an aborted wait ends only once it has the lock, and takes no signal', async () => {
-    const { lock, cond, join, waitHere } = make(home)
+    const { lock, cond, join, waitHere } = make(space)
     const peer = await join()
     const controller = new AbortController()
     const aborted = waitHere({ signal: controller.signal })
@@ -263,7 +263,7 @@ describe.for(homes)('between $name', (home) => {
   })
 
   test('a signal that comes just before an abort is delivered', async () => {
-    const { cond, waitHere } = make(home)
+    const { cond, waitHere } = make(space)
     const controller = new AbortController()
     const waited = waitHere({ signal: controller.signal })
     cond.signal()
@@ -272,7 +272,7 @@ describe.for(homes)('between $name', (home) => {
   })
 
   test('a broadcast wakes 5,000 async waiters of one thread', async () => {
-    const { cond, waitHere } = make(home)
+    const { cond, waitHere } = make(space)
     const waits = Array.from({ length: 5000 }, () => waitHere())
     await until(() => cond.inspect().waiters.length === waits.length)
     cond.broadcast()
@@ -280,7 +280,7 @@ describe.for(homes)('between $name', (home) => {
   })
 
   test('waiters on an rlocker() wake as readers, together', async () => {
-    const { lock, cond } = make(home, sides[2])
+    const { lock, cond } = make(space, sides[2])
     const waits = [0, 1, 2].map(async () => {
       const guard = await lock.rlockAsync()
       await cond.waitAsync()

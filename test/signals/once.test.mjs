@@ -1,10 +1,10 @@
 import { DeadlockError, Once, OnceFailedError } from 'shmsync'
 import { describe, expect, test, vi } from 'vitest'
-import { homes, untilWaiting } from '../support/index.mjs'
-import { homesAndWays, remote, remotes } from '../support/remote.mjs'
+import { spaces, untilWaiting } from '../support/index.mjs'
+import { spacesAndWays, remote, remotes } from '../support/remote.mjs'
 
-const make = (home, options) =>
-  home.make(
+const make = (space, options) =>
+  space.make(
     (region) => region.once('once', options),
     () => new Once(options),
   )
@@ -18,8 +18,8 @@ const call = (peer, method) =>
   }, method)
 
 /** A peer in the middle of the run. A note ends it: 'throw' with an error, any other without. */
-async function runner(home, once) {
-  const peer = await remote(home, once)
+async function runner(space, once) {
+  const peer = await remote(space, once)
   const outcome = peer.run(({ state, send, receive }) =>
     state.it.doAsync(async () => {
       send('running')
@@ -34,19 +34,19 @@ const throwing = (thrown) => () => {
   throw thrown
 }
 
-describe.for(homesAndWays)('$title', ({ home, suffix }) => {
+describe.for(spacesAndWays)('$title', ({ space, suffix }) => {
   const method = `do${suffix}`
 
   /** A runner, and two calls that wait for it. */
   async function queue(once) {
-    const [first, others] = await Promise.all([runner(home, once), remotes(2, home, once)])
+    const [first, others] = await Promise.all([runner(space, once), remotes(2, space, once)])
     const calls = others.map((peer) => call(peer, method))
     await untilWaiting(once, 2)
     return { first, calls }
   }
 
   test('callers wait for the one run, and later ones neither run nor wait', async () => {
-    const once = make(home)
+    const once = make(space)
     const { first, calls } = await queue(once)
     expect(once.done).toBe(false)
     expect(once.inspect()).toMatchObject({ done: false, owner: first.id })
@@ -61,7 +61,7 @@ describe.for(homesAndWays)('$title', ({ home, suffix }) => {
   })
 
   test('a throw counts as the run, and the others get its message', async () => {
-    const once = make(home)
+    const once = make(space)
     const { first, calls } = await queue(once)
     first.send('throw')
     await expect(first.outcome).rejects.toMatchObject({ name: 'Error', message: 'disk on fire' })
@@ -80,7 +80,7 @@ describe.for(homesAndWays)('$title', ({ home, suffix }) => {
     ['with retry, a throw', { retry: true }, (first) => first.send('throw')],
     ["the runner's death", undefined, (first) => first.kill()],
   ])('%s leaves exactly one of the waiters to run', async ([, options, end]) => {
-    const once = make(home, options)
+    const once = make(space, options)
     const { first, calls } = await queue(once)
     await end(first)
     expect((await Promise.all(calls)).filter(Boolean)).toEqual([{ interrupted: true }])
@@ -88,8 +88,8 @@ describe.for(homesAndWays)('$title', ({ home, suffix }) => {
   })
 
   test('a death with nobody waiting leaves the next caller to run', async () => {
-    const once = make(home)
-    await (await runner(home, once)).kill()
+    const once = make(space)
+    await (await runner(space, once)).kill()
     expect(once.done).toBe(false)
     const fn = vi.fn()
     await once[method](fn, { timeout: 0 })
@@ -97,7 +97,7 @@ describe.for(homesAndWays)('$title', ({ home, suffix }) => {
   })
 
   test('with retry, each runner gets its own error until one succeeds', async () => {
-    const once = make(home, { retry: true })
+    const once = make(space, { retry: true })
     const error = new Error('not yet')
     const fn = vi.fn().mockImplementationOnce(throwing(error))
     await expect(async () => once[method](fn)).rejects.toBe(error)
@@ -108,14 +108,14 @@ describe.for(homesAndWays)('$title', ({ home, suffix }) => {
   })
 })
 
-describe.for(homes)('between $name', (home) => {
+describe.for(spaces)('between $name', (space) => {
   test('of many racing callers one runs, and all see its work, for each of 300', async () => {
     const many = (one) => Array.from({ length: 300 }, (_, index) => one(index).handle)
-    const handles = home.make(
+    const handles = space.make(
       (region) => many((index) => region.once(`once-${index}`)),
       () => many(() => new Once()),
     )
-    const runs = home.cells(handles.length + 1)
+    const runs = space.cells(handles.length + 1)
     const race = async ({ Once, cells, block }, handles, runsHandle, method) => {
       const [onces, runs] = [handles.map((handle) => Once.from(handle)), cells(runsHandle)]
       Atomics.add(runs, onces.length, 1)
@@ -131,13 +131,13 @@ describe.for(homes)('between $name', (home) => {
       return [...seen]
     }
     const racers = ['do', 'do', 'doAsync', 'doAsync'].map((method) =>
-      home.start().run(race, handles, runs.handle, method),
+      space.start().run(race, handles, runs.handle, method),
     )
     expect(await Promise.all(racers)).toEqual([[1], [1], [1], [1]])
   })
 
   test("one thread's async callers share a run that lasts until it settles", async () => {
-    const once = make(home)
+    const once = make(space)
     let runs = 0
     const fn = () => new Promise(setImmediate).then(() => runs++)
     const seen = Array.from({ length: 20 }, () => once.doAsync(fn).then(() => runs))
@@ -145,13 +145,13 @@ describe.for(homes)('between $name', (home) => {
   })
 
   test('a blocking call inside the run throws DeadlockError', () => {
-    const once = make(home)
+    const once = make(space)
     once.do(() => expect(() => once.do(() => {})).toThrow(DeadlockError))
     expect(once.inspect()).toMatchObject({ done: true, failed: false })
   })
 
   test('do() refuses asynchronous work, which does not count as the run', () => {
-    const once = make(home)
+    const once = make(space)
     expect(() => once.do(async () => {})).toThrow(/doAsync/)
     expect(() => once.do(() => Promise.resolve())).toThrow(TypeError)
     expect(() => once.do('no function')).toThrow(TypeError)
@@ -164,7 +164,7 @@ describe.for(homes)('between $name', (home) => {
     ['a long message', new Error('é'.repeat(10_000)), /: é{200,}$/],
     ['terminal escapes', new Error('\x1b[2J'), /\\u001b\[2J$/],
   ])('a failure with %s is reported as text', ([, thrown, message]) => {
-    const once = make(home)
+    const once = make(space)
     expect(() => once.do(throwing(thrown))).toThrow()
     expect(() => once.do(() => {})).toThrow(message)
   })

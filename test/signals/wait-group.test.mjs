@@ -1,28 +1,28 @@
 import { DeadlockError, OwnerDiedError, TimeoutError, WaitGroup } from 'shmsync'
 import { describe, expect, test } from 'vitest'
-import { homes, track, untilWaiting } from '../support/index.mjs'
-import { homesAndWays, remote, remotes } from '../support/remote.mjs'
+import { spaces, track, untilWaiting } from '../support/index.mjs'
+import { spacesAndWays, remote, remotes } from '../support/remote.mjs'
 import { coded } from '../support/stage.mjs'
 
-const make = (home) =>
-  home.make(
+const make = (space) =>
+  space.make(
     (region) => region.waitGroup('group'),
     () => new WaitGroup(),
   )
 
 /** A peer with a `go()` pending, until it is sent a note. */
-async function member(home, group) {
-  const peer = await remote(home, group)
+async function member(space, group) {
+  const peer = await remote(space, group)
   await peer.run(({ state, receive }) => void state.it.go(receive))
   return peer
 }
 
-describe.for(homesAndWays)('$title', ({ home, suffix }) => {
+describe.for(spacesAndWays)('$title', ({ space, suffix }) => {
   const wait = `wait${suffix}`
 
   test('every waiter returns at zero and not before, whoever adds and finishes', async () => {
-    const group = make(home)
-    const [worker, ...waiters] = await remotes(3, home, group)
+    const group = make(space)
+    const [worker, ...waiters] = await remotes(3, space, group)
     await group[wait]({ timeout: 0 })
     for (let round = 0; round < 2; round++) {
       group.add(2)
@@ -40,8 +40,8 @@ describe.for(homesAndWays)('$title', ({ home, suffix }) => {
   test.for(['add', 'go'])(
     'a new round, begun with %s, holds back no earlier waiter',
     async (how) => {
-      const group = make(home)
-      const waiter = await remote(home, group)
+      const group = make(space)
+      const waiter = await remote(space, group)
       group.add()
       const waited = waiter.call(wait)
       await untilWaiting(group, 1)
@@ -54,8 +54,8 @@ describe.for(homesAndWays)('$title', ({ home, suffix }) => {
   )
 
   test("a wait covers another thread's go()", async () => {
-    const group = make(home)
-    const [worker, waiter] = await Promise.all([member(home, group), remote(home, group)])
+    const group = make(space)
+    const [worker, waiter] = await Promise.all([member(space, group), remote(space, group)])
     const waited = waiter.call(wait)
     await untilWaiting(group, 1)
     expect(group.inspect()).toMatchObject({ count: 1, members: [{ ...worker.id, count: 1 }] })
@@ -66,9 +66,9 @@ describe.for(homesAndWays)('$title', ({ home, suffix }) => {
   })
 
   test("a member's death fails every wait, present and future, until reset()", async () => {
-    const group = make(home)
-    const [dead, survivor] = await Promise.all([member(home, group), member(home, group)])
-    const waiters = await remotes(2, home, group)
+    const group = make(space)
+    const [dead, survivor] = await Promise.all([member(space, group), member(space, group)])
+    const waiters = await remotes(2, space, group)
     const waits = waiters.map((waiter) => waiter.call(wait))
     await untilWaiting(group, 2)
     await dead.kill()
@@ -87,8 +87,8 @@ describe.for(homesAndWays)('$title', ({ home, suffix }) => {
   })
 
   test('a death that nobody was waiting for fails even a single try', async () => {
-    const group = make(home)
-    const dead = await member(home, group)
+    const group = make(space)
+    const dead = await member(space, group)
     await dead.kill()
     expect(group.inspect()).toMatchObject({ abandoned: true, deadOwner: dead.id })
     expect(group.count).toBe(group.inspect().count)
@@ -97,9 +97,9 @@ describe.for(homesAndWays)('$title', ({ home, suffix }) => {
 
   test("each round's writes are seen by its waiter, over 300 rounds", async () => {
     const rounds = 300
-    const [start, finish] = [make(home), make(home)]
-    const workers = await remotes(2, home, finish)
-    const shared = home.cells(3)
+    const [start, finish] = [make(space), make(space)]
+    const workers = await remotes(2, space, finish)
+    const shared = space.cells(3)
     const work = async ({ state, cells, WaitGroup, block }, index, handles, rounds, wait) => {
       const [start, shared] = [WaitGroup.from(handles.start), cells(handles.shared)]
       for (let round = 1; round <= rounds; round++) {
@@ -123,9 +123,9 @@ describe.for(homesAndWays)('$title', ({ home, suffix }) => {
   })
 })
 
-describe.for(homes)('between $name', (home) => {
+describe.for(spaces)('between $name', (space) => {
   test('a count out of range throws RangeError, and changes nothing', () => {
-    const group = make(home)
+    const group = make(space)
     expect(() => group.done()).toThrow(RangeError)
     group.add(2)
     for (const delta of [-3, 2 ** 30 - 1, 2 ** 32, 0.5, NaN]) {
@@ -137,8 +137,8 @@ describe.for(homes)('between $name', (home) => {
   })
 
   test('the units of add() outlive the thread that added them', async () => {
-    const group = make(home)
-    const peer = await remote(home, group)
+    const group = make(space)
+    const peer = await remote(space, group)
     await peer.call('add')
     await peer.kill()
     expect(() => group.wait({ timeout: 20 })).toThrow(TimeoutError)
@@ -147,7 +147,7 @@ describe.for(homes)('between $name', (home) => {
   })
 
   test('go() counts one before it returns, and settles as its function does', async () => {
-    const group = make(home)
+    const group = make(space)
     const error = new Error('no good')
     const tasks = [
       group.go(() => group.count),
@@ -169,8 +169,8 @@ describe.for(homes)('between $name', (home) => {
   })
 
   test("neither done() nor a blocking wait can get past this thread's go()", async () => {
-    const group = make(home)
-    const peer = await remote(home, group)
+    const group = make(space)
+    const peer = await remote(space, group)
     let finish
     const task = group.go(() => new Promise((resolve) => (finish = resolve)))
     expect(() => group.done()).toThrow(RangeError)
@@ -183,7 +183,7 @@ describe.for(homes)('between $name', (home) => {
   })
 
   test('a task that starts another keeps the round open', async () => {
-    const group = make(home)
+    const group = make(space)
     let finished = 0
     const spawn = (depth) =>
       void group.go(async () => {
@@ -197,7 +197,7 @@ describe.for(homes)('between $name', (home) => {
   })
 
   test("one thread's async waits each belong to the round of their call", async () => {
-    const group = make(home)
+    const group = make(space)
     group.add()
     const first = [group.waitAsync(), group.waitAsync()]
     group.done()
@@ -211,10 +211,10 @@ describe.for(homes)('between $name', (home) => {
   })
 
   test('a wait that was pending at a death fails, even if reset() comes first', async () => {
-    const group = make(home)
-    const dead = await member(home, group)
-    const waiter = await remote(home, group)
-    const mayLook = home.cells(1)
+    const group = make(space)
+    const dead = await member(space, group)
+    const waiter = await remote(space, group)
+    const mayLook = space.cells(1)
     const waited = waiter.run(({ state, cells, block }, handle) => {
       const waited = state.it.waitAsync()
       while (Atomics.load(cells(handle), 0) === 0) block(1)
@@ -229,8 +229,8 @@ describe.for(homes)('between $name', (home) => {
   })
 
   test('concurrent adds and dones lose no unit, and end no wait early', async () => {
-    const group = make(home)
-    const peers = await remotes(3, home, group)
+    const group = make(space)
+    const peers = await remotes(3, space, group)
     group.add()
     const waited = track(group.waitAsync())
     const churn = ({ state }) => {

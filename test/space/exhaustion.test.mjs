@@ -53,7 +53,7 @@ describe('on a tmpfs of 1 MiB', () => {
     expect(seen).toEqual([FULL, false, FULL, false, FULL, 0, 'worked'])
   })
 
-  test('a sparse region larger than the free space is refused', async ({ skip }) => {
+  test('a sparse region larger than the free storage is refused', async ({ skip }) => {
     const seen = await onSmallDisk(skip, async ({ Region, state: { fs, path, outcome } }) => {
       Region.open(path).close()
       fs.truncateSync(path, 2 ** 24)
@@ -66,7 +66,7 @@ describe('on a tmpfs of 1 MiB', () => {
     expect(seen).toBe(FULL)
   })
 
-  test('an object that does not fit takes neither space nor its name', async ({ skip }) => {
+  test('an object that does not fit takes neither storage nor its name', async ({ skip }) => {
     const seen = await onSmallDisk(skip, async ({ Region, state: { fs, path, outcome } }) => {
       const region = Region.open(path)
       const before = fs.readFileSync(path)

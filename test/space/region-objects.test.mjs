@@ -60,7 +60,7 @@ describe("an object's name", () => {
   })
 
   test.for(classes)('must be a string with something in it: $name', (kind) => {
-    const { region, mutex } = create({ kind, home: processes })
+    const { region, mutex } = create({ kind, space: processes })
     const args = mutex ? [mutex] : (kind.args ?? [])
     for (const name of [undefined, null, 42, '', { recover: 'ignore' }]) {
       const error = thrownBy(() => region[kind.method](name, ...args))
@@ -70,7 +70,7 @@ describe("an object's name", () => {
   })
 
   test.for(classes)('of a $type cannot be reused for another kind', (kind) => {
-    const { region, name, primitive } = create({ kind, home: processes })
+    const { region, name, primitive } = create({ kind, space: processes })
     const before = primitive.inspect()
     for (const other of classes.filter((each) => each !== kind))
       expectMismatch(() => make(other, region, name), name, kind.type, other.type)
@@ -229,7 +229,7 @@ describe('close', () => {
   })
 
   test.for(waitable)("rejects this object's waits, and no other's: $name", async (kind) => {
-    const subject = create({ kind, home: processes })
+    const subject = create({ kind, space: processes })
     const holder = await enlist(subject, processes)
     await holder.shut()
     const closing = reopen(subject)
@@ -263,7 +263,7 @@ describe('close', () => {
   })
 
   test.for(waitable.filter((kind) => kind.held))('throws while it holds a $name', async (kind) => {
-    const subject = create({ kind, home: processes })
+    const subject = create({ kind, space: processes })
     const witness = await enlist(subject, processes)
     const closing = reopen(subject)
     await closing.shut()
@@ -277,7 +277,7 @@ describe('close', () => {
   })
 
   test.for(locks)('leaves alone a $name held through another Region object', async (kind) => {
-    const subject = create({ kind, home: processes })
+    const subject = create({ kind, space: processes })
     const witness = await enlist(subject, processes)
     const closing = reopen(subject)
     await subject.shut()

@@ -124,11 +124,11 @@ class Game {
   }
 }
 
-export async function checkModel(Model, home, numRuns) {
-  const peer = home.start()
+export async function checkModel(Model, space, numRuns) {
+  const peer = space.start()
   const clock = canHoldClock ? await holdClock([peer]) : undefined
   let made = 0
-  const place = home.make(
+  const place = space.make(
     (region) =>
       (method, _Class, ...args) =>
         region[method](`object-${made++}`, ...args),

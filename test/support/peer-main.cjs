@@ -24,7 +24,7 @@ const tools = new Proxy(
     blockUntil(array, index = 0) {
       while (Atomics.load(array, index) === 0) tools.block(1)
     },
-    /** Opens what `home.cells()` made. */
+    /** Opens what `space.cells()` made. */
     cells: ({ buffer, path, length }) =>
       buffer ? new Int32Array(buffer) : tools.Region.open(path).array('cells', Int32Array, length),
     /** Lets this peer end by itself once it has nothing else to do. */

@@ -1,15 +1,15 @@
 // Peers that each use one primitive, for the tests of what that primitive alone promises.
 
 import { expect } from 'vitest'
-import { homes } from './homes.mjs'
+import { spaces } from './spaces.mjs'
 import { useStage } from './stage.mjs'
 
 const { borrow } = useStage()
 
 /** Cases for `test.for`. `suffix` turns a blocking method's name into that way's. */
-export const homesAndWays = homes.flatMap((home) => [
-  { home, suffix: '', title: `${home.name}, blocking` },
-  { home, suffix: 'Async', title: `${home.name}, async` },
+export const spacesAndWays = spaces.flatMap((space) => [
+  { space, suffix: '', title: `${space.name}, blocking` },
+  { space, suffix: 'Async', title: `${space.name}, async` },
 ])
 
 /** Gives `peer` its own object for `primitive`, as `state.it`. A Cond's lock must be exclusive. */
@@ -26,8 +26,8 @@ export function point(peer, primitive) {
  * Borrows a peer that has `primitive` as `state.it`. Its `call(method, ...args)` calls a method
  * there, and keeps a guard that comes back in `state.guards`.
  */
-export async function remote(home, primitive) {
-  const peer = borrow(home)
+export async function remote(space, primitive) {
+  const peer = borrow(space)
   await point(peer, primitive)
   const call = async ({ state }, method, args) => {
     const result = await state.it[method](...args)
@@ -37,8 +37,8 @@ export async function remote(home, primitive) {
   return Object.assign(peer, { call: (method, ...args) => peer.run(call, method, args) })
 }
 
-export function remotes(count, home, primitive) {
-  return Promise.all(Array.from({ length: count }, () => remote(home, primitive)))
+export function remotes(count, space, primitive) {
+  return Promise.all(Array.from({ length: count }, () => remote(space, primitive)))
 }
 
 /**

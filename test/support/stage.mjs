@@ -5,7 +5,7 @@ import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import * as shmsync from 'shmsync'
 import { afterAll, beforeAll, expect, onTestFinished } from 'vitest'
-import { homes, processes } from './homes.mjs'
+import { spaces, processes } from './spaces.mjs'
 import table from './kinds.cjs'
 import { removeDir } from './temp.mjs'
 import { untilWaiting } from './wait.mjs'
@@ -20,16 +20,16 @@ export const locks = kinds.filter((kind) => kind.locker)
 export const exclusive = locks.filter((kind) => !kind.variant)
 export const abandonable = locks.filter((kind) => kind.abandons)
 
-/** Cases for `test.for`: every kind in every home. */
-export function inHomes(someKinds, someHomes = homes) {
+/** Cases for `test.for`: every kind in every space. */
+export function inSpaces(someKinds, someSpaces = spaces) {
   return someKinds.flatMap((kind) =>
-    someHomes.map((home) => ({ kind, home, title: `${kind.name}, ${home.name}` })),
+    someSpaces.map((space) => ({ kind, space, title: `${kind.name}, ${space.name}` })),
   )
 }
 
-/** Cases for `test.for`: every kind in every home, waited for in both ways. */
-export function inHomesAndWays(someKinds, someHomes = homes) {
-  return inHomes(someKinds, someHomes).flatMap((row) =>
+/** Cases for `test.for`: every kind in every space, waited for in both ways. */
+export function inSpacesAndWays(someKinds, someSpaces = spaces) {
+  return inSpaces(someKinds, someSpaces).flatMap((row) =>
     ways.map((way) => ({ ...row, way, title: `${row.title}, ${way}` })),
   )
 }
@@ -53,7 +53,7 @@ async function actor(peer, subject) {
 
 /** Call once, at the top of a test file. */
 export function useStage() {
-  const idle = new Map(homes.map((home) => [home, []]))
+  const idle = new Map(spaces.map((space) => [space, []]))
   let dir, region
   let made = 0
 
@@ -68,28 +68,28 @@ export function useStage() {
   })
 
   /** A new primitive. In a region its name is `subject.name`. */
-  function create({ kind, home }, options) {
-    const place = home === processes ? { region, name: `object-${made++}` } : {}
+  function create({ kind, space }, options) {
+    const place = space === processes ? { region, name: `object-${made++}` } : {}
     return Object.assign(Subject.create(shmsync, kind.name, { ...place, options }), place)
   }
 
   /** A peer that may have served earlier tests. It serves again if this one passes. */
-  function borrow(home) {
-    const peer = idle.get(home).pop() ?? home.start({ keep: true })
+  function borrow(space) {
+    const peer = idle.get(space).pop() ?? space.start({ keep: true })
     onTestFinished(async ({ task }) => {
-      if (task.result.state === 'pass' && peer.idle) idle.get(home).push(peer)
+      if (task.result.state === 'pass' && peer.idle) idle.get(space).push(peer)
       else await peer.kill()
     })
     return peer
   }
 
   /** A borrowed peer with `shut`, `open`, `pass` and `isFree` for `subject`. */
-  const enlist = (subject, home) => actor(borrow(home), subject)
+  const enlist = (subject, space) => actor(borrow(space), subject)
 
   /** A new lock whose holder, `dead`, has been killed. */
   async function abandoned(row, options) {
     const subject = create(row, options)
-    const holder = await enlist(subject, row.home)
+    const holder = await enlist(subject, row.space)
     await holder.shut()
     await holder.kill()
     return Object.assign(subject, { dead: holder.id })
@@ -99,8 +99,8 @@ export function useStage() {
 }
 
 /** Has `peer` start an async wait and then block its event loop, until `resume()`. */
-export async function waitWhileBusy(subject, peer, home) {
-  const go = home.cells(1)
+export async function waitWhileBusy(subject, peer, space) {
+  const go = space.cells(1)
   const passed = peer.run(async ({ state, receive, send, blockUntil, cells }, handle) => {
     const passed = state.subject.pass('async')
     const go = cells(handle)

@@ -7,8 +7,8 @@ import { untilWaiting } from '../support/index.mjs'
 import {
   coded,
   exclusive,
-  inHomes,
-  inHomesAndWays,
+  inSpaces,
+  inSpacesAndWays,
   useStage,
   waitable,
   waitWhileBusy,
@@ -25,7 +25,7 @@ const [YOUNG_MS, OVERDUE_MS] = [0.5, 1.5]
 /** A shut primitive, `count` peers that have opened it, and the held clock. */
 async function setUp(row, count) {
   const subject = create(row)
-  const peers = await Promise.all(Array.from({ length: count }, () => enlist(subject, row.home)))
+  const peers = await Promise.all(Array.from({ length: count }, () => enlist(subject, row.space)))
   const clock = await holdClock(peers)
   await subject.shut()
   return { subject, peers, clock }
@@ -39,7 +39,7 @@ describe.runIf(canHoldClock)('the two modes', () => {
   async function withSlowWaiter(row) {
     const { subject, peers, clock } = await setUp(row, 1)
     if (row.way === 'async') {
-      return { subject, clock, ...(await waitWhileBusy(subject, peers[0], row.home)) }
+      return { subject, clock, ...(await waitWhileBusy(subject, peers[0], row.space)) }
     }
     const passed = peers[0].pass('blocking')
     await clock.untilBlocked(1)
@@ -47,7 +47,7 @@ describe.runIf(canHoldClock)('the two modes', () => {
   }
 
   describe('a newcomer may barge past a young waiter', () => {
-    test.for(inHomesAndWays(twoModes))('$title', async (row) => {
+    test.for(inSpacesAndWays(twoModes))('$title', async (row) => {
       const { subject, clock, passed, resume } = await withSlowWaiter(row)
       clock.advance(YOUNG_MS)
       for (let barges = 0; barges < 3; barges++) {
@@ -61,7 +61,7 @@ describe.runIf(canHoldClock)('the two modes', () => {
   })
 
   describe('an overdue waiter ends the barging, until it has been served', () => {
-    test.for(inHomesAndWays(twoModes))('$title', async (row) => {
+    test.for(inSpacesAndWays(twoModes))('$title', async (row) => {
       const { subject, clock, passed, resume } = await withSlowWaiter(row)
       clock.advance(OVERDUE_MS)
       subject.locker.unlock()
@@ -79,7 +79,7 @@ describe.runIf(canHoldClock)('the two modes', () => {
   })
 
   describe('a waiter that has lost to a newcomer gets the lock once it is overdue', () => {
-    test.for(inHomes(twoModes))('$title', async (row) => {
+    test.for(inSpaces(twoModes))('$title', async (row) => {
       const { subject, clock, passed, resume } = await withSlowWaiter(row)
       subject.locker.unlock()
       expect(subject.locker.tryLock()).toBe(true)
@@ -100,11 +100,11 @@ describe.runIf(canHoldClock)('order', () => {
   }
 
   describe('threads are served as they arrived, however they wait', () => {
-    test.for(inHomes(exclusive))('$title', async (row) => {
+    test.for(inSpaces(exclusive))('$title', async (row) => {
       const { subject, peers, clock } = await setUp(row, 4)
       // The second round tells arrival from the order of slots, and is in starvation mode.
       for (const arrivals of [peers, peers.toReversed()]) {
-        const turns = row.home.cells(1)
+        const turns = row.space.cells(1)
         const served = []
         for (const [index, peer] of arrivals.entries()) {
           const way = ways[index % 2]
@@ -122,10 +122,10 @@ describe.runIf(canHoldClock)('order', () => {
   })
 
   describe('a skipped waiter keeps its seniority', () => {
-    test.for(inHomes(exclusive))('$title', async (row) => {
+    test.for(inSpaces(exclusive))('$title', async (row) => {
       const { subject, peers, clock } = await setUp(row, 3)
       const [senior, next, junior] = peers
-      const busy = await waitWhileBusy(subject, senior, row.home)
+      const busy = await waitWhileBusy(subject, senior, row.space)
       const taken = next.shut()
       await untilWaiting(subject, 2)
       await subject.open()
@@ -147,7 +147,7 @@ describe.runIf(canHoldClock)('order', () => {
 })
 
 describe.runIf(canHoldClock)('a waiter is woken, and needs no patrol', () => {
-  test.for(inHomesAndWays(waitable))('$title', async (row) => {
+  test.for(inSpacesAndWays(waitable))('$title', async (row) => {
     const { subject, peers, clock } = await setUp(row, 1)
     const passed = peers[0].pass(row.way)
     await untilWaiting(subject)

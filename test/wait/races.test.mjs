@@ -5,7 +5,7 @@ import { readFileSync, writeFileSync } from 'node:fs'
 import { setImmediate as tick } from 'node:timers/promises'
 import { describe, expect, test } from 'vitest'
 import { processes, tempPath, threads, until, untilWaiting } from '../support/index.mjs'
-import { exclusive, inHomes, kinds, locks, useStage, waitable, ways } from '../support/stage.mjs'
+import { exclusive, inSpaces, kinds, locks, useStage, waitable, ways } from '../support/stage.mjs'
 
 const { borrow, create, enlist } = useStage()
 const times = (count, fn) => Promise.all(Array.from({ length: count }, (_, i) => fn(i)))
@@ -40,11 +40,11 @@ describe('never two inside, while holders are killed among 16 contenders', () =>
     if (Atomics.exchange(shared, at.inside, mark)) Atomics.add(shared, at.overlaps, 1)
   }
 
-  test.for(inHomes(locks))('$title', async (row) => {
+  test.for(inSpaces(locks))('$title', async (row) => {
     const subject = create(row)
-    const shared = row.home.cells(Object.keys(at).length)
-    const contenders = await times(16, () => enlist(subject, row.home))
-    const victims = await times(KILLS, () => enlist(subject, row.home))
+    const shared = row.space.cells(Object.keys(at).length)
+    const contenders = await times(16, () => enlist(subject, row.space))
+    const victims = await times(KILLS, () => enlist(subject, row.space))
     const running = contenders.map((peer, i) => peer.run(contend, shared.handle, at, ways[i % 2]))
     await Promise.all(contenders.map((peer) => peer.receive()))
     for (const [i, victim] of victims.entries()) {
@@ -63,10 +63,10 @@ describe('never two inside, while holders are killed among 16 contenders', () =>
 })
 
 describe('after a burst of 64 contenders, a lock is in normal mode again', () => {
-  test.for(inHomes(exclusive))('$title', async (row) => {
+  test.for(inSpaces(exclusive))('$title', async (row) => {
     const subject = create(row)
     const idle = subject.inspect()
-    const count = row.home.cells(1)
+    const count = row.space.cells(1)
     // Threads stand in for processes in a region too: they wait alike, in a fraction of the memory.
     const peers = await times(64, () => enlist(subject, threads))
     await subject.shut()
@@ -113,11 +113,11 @@ describe('an abort that races with a hand-off', () => {
       return outcomes
     }
 
-    test.for(inHomes(locks.filter((kind) => !kind.shared)))('$title', async (row) => {
+    test.for(inSpaces(locks.filter((kind) => !kind.shared)))('$title', async (row) => {
       const subject = create(row)
-      const shared = row.home.cells(2)
+      const shared = row.space.cells(2)
       const sides = ['locker', 'blocker'].map(async (side) =>
-        (await enlist(subject, row.home)).run(race, shared.handle, side, 5000),
+        (await enlist(subject, row.space)).run(race, shared.handle, side, 5000),
       )
       const [one, other] = await Promise.all(sides)
       expect(one.overlaps + other.overlaps).toBe(0)
@@ -129,7 +129,7 @@ describe('an abort that races with a hand-off', () => {
   })
 
   describe('passes the wake-up on to the next waiter', () => {
-    test.for(inHomes(waitable))('$title', async (row) => {
+    test.for(inSpaces(waitable))('$title', async (row) => {
       for (let round = 0; round < 60; round++) {
         const subject = create(row)
         await subject.shut()
@@ -149,7 +149,7 @@ describe('an abort that races with a hand-off', () => {
   })
 
   describe("never loses a Cond's signal, in 10,000 rounds", () => {
-    test.for(inHomes(named('Cond')))('$title', async (row) => {
+    test.for(inSpaces(named('Cond')))('$title', async (row) => {
       const subject = create(row)
       const outcomes = new Set()
       for (let round = 0; round < 5000; round++) {
@@ -191,9 +191,9 @@ describe('an abort that races with a hand-off', () => {
       return moved
     }
 
-    test.for(inHomes(named('Channel sender')))('$title', async (row) => {
+    test.for(inSpaces(named('Channel sender')))('$title', async (row) => {
       const subject = create(row)
-      const peers = await times(2, () => enlist(subject, row.home))
+      const peers = await times(2, () => enlist(subject, row.space))
       const [received, sent] = await times(2, (i) => peers[i].run(transfer, i === 1))
       expect(sent).not.toEqual([])
       expect(received).toEqual(sent)

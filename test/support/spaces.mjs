@@ -1,4 +1,4 @@
-// The two places where a primitive can live, each with the kind of peer that it is meant for.
+// The two kinds of space, each with the kind of peer that it is meant for.
 //
 //   make(inRegion, inMemory)   the result of inRegion(a new region), or of inMemory()
 //   start(options?)            a peer
@@ -28,4 +28,4 @@ export const processes = {
   },
 }
 
-export const homes = [threads, processes]
+export const spaces = [threads, processes]
