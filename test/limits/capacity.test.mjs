@@ -46,7 +46,7 @@ test('131,072 objects are made, found again and listed', async () => {
   expect(file / 2 ** 17).toBeLessThan(150)
 })
 
-test('a thread holds shares of 65,536 primitives, and of others once it has released them', async () => {
+test('a thread has counted holds of 65,536 primitives, and of others once it has released them', async () => {
   const holdShares = async ({ RWMutex, Semaphore, WaitGroup, state }, count) => {
     const start = state.cpu()
     const locks = Array.from({ length: count }, () => new RWMutex())

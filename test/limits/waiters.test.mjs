@@ -110,7 +110,7 @@ async function expectToScale(name, each, ending) {
 }
 
 describe.for(Object.keys(blocked))('%s', (name) => {
-  // A thread has shares of at most 65,536 primitives.
+  // A thread has counted holds of at most 65,536 primitives.
   const each = /RWMutex|Semaphore/.test(name) ? 2 : 1
   test('all wait for one', () => expectToScale(name, undefined, 'free'))
   test('they wait for many', () => expectToScale(name, each, 'free'))
