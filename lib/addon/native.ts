@@ -137,6 +137,8 @@ export interface Native {
   regionDirectory(): string
   userId(): number
   threadIdIn(home: number): number
+  /** Changes how this thread is shown to others, alive or dead. */
+  setIdentity(home: number, pid: number, threadId: number): void
   nonceOf(home: number): string
   lockDescriptor(home: number): number
   findObject(home: number, name: string): NamedObject | undefined

@@ -1,7 +1,8 @@
 // What `inspect()` returns: plain, JSON-safe data. Its parts are read one after another, so under
 // load they may be of slightly different instants.
 
-/** A thread: its process's id, and its `worker_threads` id, which is 0 for a main thread. */
+/** A thread: its process's id, and its `worker_threads` id, which is 0 for a main thread and
+ * negative for `shmsync run`. */
 export interface ThreadInfo {
   pid: number
   threadId: number

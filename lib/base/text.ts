@@ -28,6 +28,19 @@ export function show(value: unknown): string {
   return printable(inspect(value, options))
 }
 
-export function nameThread({ pid, threadId }: ThreadInfo): string {
-  return `pid ${pid} thread ${threadId}`
+/** Whether it is a `shmsync run` whose program may have outlived it, keeping its holds. */
+export function isEndedRun({ pid, threadId }: ThreadInfo): boolean {
+  if (threadId >= 0) return false
+  try {
+    return !process.kill(pid, 0)
+  } catch (error) {
+    return (error as NodeJS.ErrnoException).code === 'ESRCH'
+  }
+}
+
+export function nameThread(thread: ThreadInfo): string {
+  const { pid, threadId } = thread
+  if (threadId >= 0) return `pid ${pid} thread ${threadId}`
+  const state = isEndedRun(thread) ? ', which has ended or is in another container' : ''
+  return `the job of pid ${pid} (shmsync run${state})`
 }

@@ -1,5 +1,6 @@
 // Numbers and threads, as people read them.
 import type { ThreadInfo } from '../base/snapshots'
+import { isEndedRun } from '../base/text'
 
 const PIDS_LISTED = 8
 
@@ -26,6 +27,8 @@ export function listSome(items: string[], limit: number): string {
 
 /** The processes of some threads, or '' for none. */
 export function nameProcesses(threads: ThreadInfo[]): string {
-  const pids = [...new Set(threads.map(({ pid }) => pid))].sort((a, b) => a - b)
-  return pids.length === 0 ? '' : `pid ${listSome(pids.map(String), PIDS_LISTED)}`
+  const names = threads
+    .toSorted((a, b) => a.pid - b.pid)
+    .map((thread) => `${thread.pid}${isEndedRun(thread) ? ' (ended, leaving its job)' : ''}`)
+  return names.length === 0 ? '' : `pid ${listSome([...new Set(names)], PIDS_LISTED)}`
 }

@@ -23,6 +23,7 @@ const HELP = `Usage: shmsync COMMAND ...
       --timeout MS          Give up after MS milliseconds, with status 75
       --shared              Hold an RWMutex for reading
       --key KEY             Hold one key of a KeyedMutex
+      --mode OCTAL          The permissions of a region that it makes; 600 by default
       --recover             If the lock is abandoned, run the program as its repair
   recover REGION LOCK [--key KEY]
                             Declare an abandoned lock's data sound
@@ -39,7 +40,21 @@ function asksForHelp(args: string[]): boolean {
   return args[0] === 'help' || own.includes('--help') || own.includes('-h')
 }
 
+/** Node has decoded the arguments, with U+FFFD for bytes that are not UTF-8. Linux keeps the bytes. */
+function refuseAltered(args: string[]): void {
+  const suspect = args.find((arg) => arg.includes('\ufffd'))
+  if (suspect === undefined) return
+  // npx is itself a Node program, and has decoded them before.
+  if (process.platform === 'linux' && process.env.npm_command !== 'exec') {
+    const { readFileSync } = require('node:fs') as typeof import('node:fs')
+    const given = Buffer.from(`\0${args.join('\0')}\0`)
+    if (readFileSync('/proc/self/cmdline').subarray(-given.length).equals(given)) return
+  }
+  throw usageError(`The argument ${quote(suspect)} is not UTF-8, so it cannot be passed on intact`)
+}
+
 async function main(args: string[]): Promise<number | void> {
+  refuseAltered(args)
   const [name, ...rest] = args
   if (asksForHelp(args)) return console.log(HELP)
   if (name === '--version' || name === '-v')

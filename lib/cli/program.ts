@@ -1,15 +1,16 @@
 // The program that `run` starts, and the signals that are meant for it.
-import { spawn } from 'node:child_process'
-import type { ChildProcess, StdioOptions } from 'node:child_process'
+import { ChildProcess } from 'node:child_process'
+import type { StdioOptions } from 'node:child_process'
 import { readFileSync } from 'node:fs'
 import { quote } from '../base/text'
+import { inheritedDescriptors } from './descriptors'
 import { Exit, Failure } from './failure'
 
 type Signal = NodeJS.Signals
 
 export interface Ending {
   status: number
-  /** The signal that ended it, unless that was one that `run` had been sent too. */
+  /** The signal that ended it, unless that was SIGPIPE or one that `run` had been sent too. */
   killedBy?: Signal | undefined
 }
 
@@ -38,15 +39,29 @@ function isFromKeyboard(signal: Signal): boolean {
   return group === foregroundGroup
 }
 
-function stdioWith(lifeline: number): StdioOptions {
-  if (lifeline < 0) return 'inherit'
-  const unused = Array<'ignore'>(LIFELINE_NUMBER - 3).fill('ignore')
-  return ['inherit', 'inherit', 'inherit', ...unused, lifeline]
+function stdioWith(inherited: number[], lifeline: number): StdioOptions {
+  const stdio: ('inherit' | number)[] = ['inherit', 'inherit', 'inherit']
+  for (const fd of inherited) stdio[fd] = fd
+  let number = LIFELINE_NUMBER
+  while (number in stdio) number++
+  if (lifeline >= 0) stdio[number] = lifeline
+  return Array.from(stdio, (source) => source ?? 'ignore')
+}
+
+/**
+ * `child_process.spawn()` passes a copy of the environment that has been decoded as UTF-8, which
+ * alters other bytes. The method behind it leaves the environment as it is.
+ */
+function spawn(file: string, args: string[], stdio: StdioOptions): ChildProcess {
+  const child = new ChildProcess() as ChildProcess & { spawn(options: object): void }
+  child.spawn({ file, args: [file, ...args], stdio })
+  return child
 }
 
 export class Program {
   readonly #file: string
   readonly #args: string[]
+  readonly #inherited = inheritedDescriptors()
   readonly #received = new Set<Signal>()
   #child: ChildProcess | undefined
 
@@ -58,9 +73,9 @@ export class Program {
   }
 
   /** `lifeline` is a descriptor for the program to inherit, or -1. */
-  async run(lifeline: number, env: NodeJS.ProcessEnv): Promise<Ending> {
+  async run(lifeline: number): Promise<Ending> {
     const ending = await new Promise<number | Signal>((resolve, reject) => {
-      const child = spawn(this.#file, this.#args, { env, stdio: stdioWith(lifeline) })
+      const child = spawn(this.#file, this.#args, stdioWith(this.#inherited, lifeline))
       this.#child = child
       child.on('exit', (code, signal) => resolve(signal ?? code!))
       // Once it has started, an error is only a signal that could not be sent, and it runs on.
@@ -71,6 +86,8 @@ export class Program {
         : new Failure(`Cannot run ${quote(this.#file)} (${error.code})`, Exit.CannotRun)
     })
     if (typeof ending === 'number') return { status: ending }
+    // Its reader has had enough, as in `yes | head -1`.
+    if (ending === 'SIGPIPE') return { status: statusFor(ending) }
     if (!this.#received.has(ending))
       await new Promise((resolve) => setTimeout(() => setImmediate(resolve), GROUP_SIGNAL_MS))
     return { status: statusFor(ending), killedBy: this.#received.has(ending) ? undefined : ending }

@@ -13,7 +13,7 @@ void append(Napi::Array list, Napi::Value item) { list.Set(list.Length(), item);
 Napi::Object describe(Napi::Env env, Identity identity) {
   Napi::Object member = Napi::Object::New(env);
   member.Set("pid", static_cast<uint32_t>(identity >> 32));
-  member.Set("threadId", static_cast<uint32_t>(identity));
+  member.Set("threadId", static_cast<int32_t>(identity));
   return member;
 }
 

@@ -58,6 +58,9 @@ void defineSpaces(Exports& exports) {
   exports.define("regionDirectory", [](Environment&) { return os::namedRegionDirectory(); });
   exports.define("userId", [](Environment&) { return os::userId(); });
   exports.define("threadIdIn", [](Environment&, Member& member) { return member.id(); });
+  exports.define("setIdentity", [](Environment&, Member& member, uint32_t pid, uint32_t threadId) {
+    member.slot().identity.store(Identity{pid} << 32 | threadId);
+  });
   exports.define("nonceOf", [](Environment&, Member& member) {
     return std::to_string(member.space().header().nonce.load());
   });

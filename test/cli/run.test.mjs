@@ -1,8 +1,12 @@
+import { spawnSync } from 'node:child_process'
+import { existsSync, statSync, writeFileSync } from 'node:fs'
+import { dirname } from 'node:path'
 import { describe, expect, test } from 'vitest'
-import { shmsync } from '../support/command.mjs'
+import { commandPath, shmsync } from '../support/command.mjs'
 import {
   afterTest,
   execPath,
+  isLinux,
   isWindows,
   startProcess,
   tempPath,
@@ -190,6 +194,28 @@ describe.skipIf(isWindows)('signals', () => {
     expect(deaths).toEqual([command.child.pid])
   })
 
+  test('once it is killed, messages do not name it as the holder', async () => {
+    const region = tempRegion()
+    const command = shmsync('run', region.path, 'm', ...sh('echo $$; exec sleep 600'))
+    endAfterTest(await firstNumberFrom(command))
+    const { pid } = command.child
+    const timeout = () => thrownBy(() => region.mutex('m').lock({ timeout: 0 })).message
+    expect(timeout()).toContain(`held by the job of pid ${pid} (shmsync run)`)
+    command.child.kill('SIGKILL')
+    await until(() => command.child.signalCode)
+    expect(timeout()).toContain(`the job of pid ${pid} (shmsync run, which has ended`)
+    const { stdout } = await shmsync('inspect', region.path)
+    expect(stdout).toContain(`${pid} (ended, leaving its job)`)
+    expect(stdout).toContain(`${pid} (shmsync run, which has ended`)
+  })
+
+  test('SIGPIPE is an ordinary end', async () => {
+    const region = tempRegion()
+    const command = shmsync('run', region.path, 'm', ...sh('kill -PIPE $$'))
+    expect(await command).toMatchObject({ status: 141, stderr: '' })
+    expect(region.mutex('m').tryLock()).toBe(true)
+  })
+
   test('a daemon that the program leaves behind holds neither the lock nor the region', async () => {
     const path = tempPath()
     const command = shmsync('run', path, 'm', ...sh('sleep 600 >/dev/null 2>&1 & echo $!'))
@@ -199,5 +225,112 @@ describe.skipIf(isWindows)('signals', () => {
     expect((await shmsync('run', path, 'm', '--timeout', '0', ...sh('true'))).status).toBe(0)
     expect((await shmsync('rm', path)).status).toBe(0)
     expect(process.kill(pid, 0)).toBe(true)
+  })
+})
+
+describe.skipIf(isWindows)('after a job has died', () => {
+  const KILLED = sh('kill -KILL $$')
+  const report = (status = 0) => sh(`echo "$SHMSYNC_OWNER_DIED"; exit ${status}`)
+
+  test.for([
+    { flags: [], lockIn: (region) => region.mutex('m') },
+    { flags: ['--key', 'k'], lockIn: (region) => region.keyedMutex('m').locker('k') },
+  ])('jobs go on, and library code still learns of it: $flags', async ({ flags, lockIn }) => {
+    const region = tempRegion()
+    const run = (...args) => shmsync('run', region.path, 'm', ...flags, ...args)
+    const killed = run(...KILLED)
+    await killed
+    const { pid } = killed.child
+    const told = { stdout: `${pid}\n`, stderr: expect.stringContaining(`pid ${pid} died`) }
+    expect(await run(...report(3))).toMatchObject({ status: 3, ...told })
+    expect(await run(...report())).toMatchObject({ status: 0, ...told })
+    expect(await run(...report())).toMatchObject({ status: 0, stdout: '\n', stderr: '' })
+    expect(thrownBy(() => lockIn(region).lock())).toMatchObject({
+      code: 'ERR_SYNC_OWNER_DIED',
+      owner: { pid },
+    })
+    expect(await run('--recover', ...report())).toMatchObject({ status: 0, stdout: `${pid}\n` })
+    expect(lockIn(region).tryLock()).toBe(true)
+  })
+
+  test('a reader goes on too, and a second death is news again', async () => {
+    const region = tempRegion()
+    const lock = region.rwMutex('m')
+    const run = (...args) => shmsync('run', region.path, 'm', ...args)
+    await run(...KILLED)
+    await run(...report())
+    const second = run(...KILLED)
+    await second
+    const stdout = `${second.child.pid}\n`
+    expect(await run('--shared', ...report(4))).toMatchObject({ status: 4, stdout })
+    expect(lock.inspect()).toMatchObject({ abandoned: true, locked: false, readers: [] })
+    expect(await run(...report())).toMatchObject({ status: 0, stdout })
+  })
+
+  test("in the repair of library code's death, jobs still stop", async () => {
+    const region = tempRegion()
+    await abandon(region, 'mutex', 'm')
+    await shmsync('run', region.path, 'm', '--recover', ...sh('kill -KILL $PPID'))
+    expect((await shmsync('run', region.path, 'm', ...report())).status).toBe(65)
+  })
+})
+
+describe.skipIf(isWindows)('from a shell', () => {
+  /** `run` in the script stands for the command, up to the program. */
+  function shell(script) {
+    const path = tempPath()
+    const define = 'run() { "$NODE" "$COMMAND" run "$REGION" m -- "$@"; }'
+    const env = { ...process.env, NODE: execPath, COMMAND: commandPath, REGION: path }
+    delete env.npm_command
+    const options = { env, cwd: dirname(path), encoding: 'latin1' }
+    return spawnSync('bash', ['-c', `${define}; ${script}`], options)
+  }
+
+  test('the program gets the descriptors that it was given, 19 too', () => {
+    const numbers = [3, 7, 19, 200]
+    const write = numbers.map((fd) => `echo ${fd} >&${fd}`).join(' && ')
+    const open = numbers.map((fd) => `${fd}>file${fd}`).join(' ')
+    const script = `run bash -c '${write} && cat <&4' ${open} 4< <(echo piped); cat file{${numbers.join()}}`
+    expect(shell(script)).toMatchObject({ stdout: 'piped\n3\n7\n19\n200\n', stderr: '' })
+  })
+
+  test.runIf(isLinux)("the program gets none of Node's own descriptors", () => {
+    const list = `sh -c 'ls /proc/$$/fd; :'`
+    const { stdout } = shell(`${list}; echo; run ${list}`)
+    const [direct, through] = stdout.split('\n\n').map((text) => text.trim().split('\n'))
+    expect(through.filter((fd) => !direct.includes(fd))).toEqual(['19'])
+  })
+
+  test.runIf(isLinux)('make keeps its jobserver', () => {
+    const makefile = tempPath('Makefile')
+    const inner = `$(MAKE) -s -f ${makefile} inner`
+    writeFileSync(
+      makefile,
+      `outer:\n\t"$$NODE" "$$COMMAND" run "$$REGION" m -- ${inner}\ninner:\n\techo $(MAKEFLAGS)\n`,
+    )
+    expect(shell(`make -s -j2 -f ${makefile}`)).toMatchObject({
+      stdout: expect.stringContaining('--jobserver-auth'),
+      stderr: '',
+    })
+  })
+
+  test('bytes that are not UTF-8 are refused in an argument, and intact in a variable', () => {
+    expect(shell(String.raw`run echo $'caf\xe9'`)).toMatchObject({
+      status: 2,
+      stdout: '',
+      stderr: expect.stringContaining('not UTF-8'),
+    })
+    expect(shell(String.raw`NAME=$'caf\xe9' run printenv NAME`).stdout).toBe('caf\xe9\n')
+    if (isLinux) expect(shell(String.raw`run echo $'\xef\xbf\xbd'`).stdout).toBe('\xef\xbf\xbd\n')
+  })
+
+  test('--mode gives a new region its permissions', async () => {
+    const path = tempPath()
+    for (const mode of ['rw', '668', '060', '4666']) {
+      expect((await shmsync('run', path, 'm', '--mode', mode, ...sh('true'))).status).toBe(2)
+    }
+    expect(existsSync(path)).toBe(false)
+    await shmsync('run', path, 'm', '--mode', '0666', ...sh('true'))
+    expect(statSync(path).mode & 0o777).toBe(0o666)
   })
 })
