@@ -20,14 +20,21 @@
         "native/core/primitives/shared_value.cc",
         "native/core/primitives/wait_group.cc",
         "native/core/recovery/kinds.cc",
+        "native/core/recovery/migration.cc",
+        "native/core/recovery/objects.cc",
         "native/core/recovery/recovery.cc",
         "native/core/recovery/verify.cc",
         "native/core/space/directory.cc",
+        "native/core/space/extents.cc",
         "native/core/space/member.cc",
+        "native/core/space/process_cells.cc",
         "native/core/space/process_space.cc",
         "native/core/space/region.cc",
         "native/core/space/region_file.cc",
+        "native/core/space/settings.cc",
         "native/core/space/space.cc",
+        "native/core/space/storage.cc",
+        "native/core/space/transaction.cc",
         "native/core/wait/deadlock.cc",
         "native/core/wait/notifier.cc",
         "native/core/wait/wait.cc",
@@ -44,7 +51,12 @@
         [
           "OS=='linux'",
           {
-            "sources": ["native/os/linux.cc", "native/os/posix.cc", "native/os/posix_file.cc"],
+            "sources": [
+              "native/os/linux.cc",
+              "native/os/posix.cc",
+              "native/os/posix_file.cc",
+              "native/os/posix_pin.cc"
+            ],
             "cflags_cc!": ["-fno-exceptions", "-std=gnu++17", "-O3"],
             "cflags_cc": ["-std=c++20", "-O2", "-fexceptions", "-fvisibility=hidden"],
             "ldflags": ["-Wl,-z,nodelete"],
@@ -54,7 +66,12 @@
         [
           "OS=='mac'",
           {
-            "sources": ["native/os/macos.cc", "native/os/posix.cc", "native/os/posix_file.cc"],
+            "sources": [
+              "native/os/macos.cc",
+              "native/os/posix.cc",
+              "native/os/posix_file.cc",
+              "native/os/posix_pin.cc"
+            ],
             "xcode_settings": {
               "CLANG_CXX_LANGUAGE_STANDARD": "c++20",
               "GCC_ENABLE_CPP_EXCEPTIONS": "YES",

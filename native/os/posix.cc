@@ -38,6 +38,13 @@ void commitMemory(std::byte* base, size_t size) {
   if (mprotect(base, size, PROT_READ | PROT_WRITE) != 0) fail("get memory");
 }
 
+void discardMemory(std::byte* start, size_t size) {
+  static const auto page = static_cast<uintptr_t>(sysconf(_SC_PAGESIZE));
+  const uintptr_t first = (reinterpret_cast<uintptr_t>(start) + page - 1) / page * page;
+  const uintptr_t end = (reinterpret_cast<uintptr_t>(start) + size) / page * page;
+  if (first < end) madvise(reinterpret_cast<void*>(first), end - first, MADV_DONTNEED);
+}
+
 void* findHostSymbol(const char* name) { return dlsym(RTLD_DEFAULT, name); }
 
 }  // namespace shmsync::os

@@ -1,6 +1,7 @@
 #include "recovery.h"
 
 #include "kinds.h"
+#include "migration.h"
 #include "verify.h"
 
 namespace shmsync {
@@ -21,13 +22,24 @@ class RecoveryByKind final : public Recovery {
   void sweep(Member& by, uint32_t slot) const override {
     Space& space = by.space();
     forEachNode<NameEntry>(space, space.header().names, [&](NameEntry& entry, Link) {
-      const KindTraits* traits = findKind(entry.kind);
-      if (traits && traits->sweepCell) traits->sweepCell(by, entry.cell * kBlockSize, slot);
+      const KindTraits& traits = kindInFile(entry.kind);
+      const Ref ref = entry.cell * kBlockSize;
+      if (isRemoved(space, entry)) {
+        if (traits.afterRemoval) traits.afterRemoval(by, ref);
+      } else if (traits.sweepCell) {
+        traits.sweepCell(by, ref, slot);
+      }
     });
     for (const KindTraits& traits : allKinds()) {
       if (traits.sweepNodes) traits.sweepNodes(by, slot);
     }
     sweepRecords(by, slot);
+    sweepStorage(space, slot);
+  }
+
+  bool listBlocks(Space& space, Kind kind, Ref ref, std::vector<BlockId>& ids) const override {
+    const KindTraits* traits = findKind(kind);
+    return traits && traits->listBlocks && traits->listBlocks(space, ref, ids);
   }
 
  private:
@@ -50,7 +62,19 @@ constexpr RecoveryByKind kRecovery;
 }  // namespace
 
 std::shared_ptr<Region> openRegion(const RegionOptions& options) {
-  return std::make_shared<Region>(options, kRecovery);
+  for (int tries = 1;; tries++) {
+    try {
+      return std::make_shared<Region>(options, kRecovery);
+    } catch (const Error& error) {
+      // An older process may put a file of its own format in place again, but not for ever.
+      if (!error.is(fault::kVersion) || tries == 4) throw;
+      if (!options.observe) {
+        migrateFormat1(options);
+      } else if (std::shared_ptr<Region> copy = copyOfFormat1(options)) {
+        return copy;
+      }
+    }
+  }
 }
 
 std::shared_ptr<Space> processSpace() {

@@ -1,5 +1,6 @@
 #include "region.h"
 
+#include <bit>
 #include <cstdlib>
 #include <map>
 #include <set>
@@ -49,16 +50,21 @@ void Region::grow(uint64_t size) {
   afterWrite();
 }
 
+// Each page of a new mapping costs a fault, so a mapping has room for the file to grow into.
 Space::Mapping Region::mapAll() {
   const uint64_t size = std::min(file_->size(), kMaxSize);
-  std::shared_ptr<std::byte> base = file_->map(size);
-  std::lock_guard lock(registry().mutex);
-  registry().mappings[base.get()] = size;
+  if (size <= mappedSize_) return {mapped_, size};
+  const uint64_t span = os::kMapsPastEnd ? std::min(std::bit_ceil(size) * 4, kMaxSize) : size;
+  const std::shared_ptr<std::byte> base = file_->map(span);
   const auto unlist = [base](std::byte* address) {
     std::lock_guard unlisting(registry().mutex);
     registry().mappings.erase(address);
   };
-  return {{base.get(), unlist}, size};
+  mapped_ = {base.get(), unlist};
+  mappedSize_ = span;
+  std::lock_guard lock(registry().mutex);
+  registry().mappings[base.get()] = span;
+  return {mapped_, size};
 }
 
 bool Region::isMapped(const void* address) {

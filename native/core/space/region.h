@@ -15,6 +15,7 @@ class Region final : public Space {
   ~Region() override;
 
   MemberId nextMemberId(MemberId previous, Identity identity) override;
+  std::string fileId() const { return file_->identity(); }
   int lockDescriptor() const { return file_->lockDescriptor(); }
 
   // Whether the address lies in some region that this process has mapped.
@@ -30,6 +31,8 @@ class Region final : public Space {
 
   const std::unique_ptr<os::File> file_;
   const bool temporary_;
+  std::shared_ptr<std::byte> mapped_;  // the latest mapping, which may reach past the file's end
+  uint64_t mappedSize_ = 0;
   // A File cannot see its own locks, so the ids that this one vouches for are listed.
   std::array<std::atomic<MemberId>, kSlots> ownIds_{};
 };
