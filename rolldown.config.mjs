@@ -1,24 +1,54 @@
 // Joins the library into one file and the command into another, which halves the time that they
-// take to load. The pprof encoder and the serialisers stay apart, to be loaded when they are needed.
+// take to load. tsc only writes the type declarations.
 import { readFileSync } from 'node:fs'
+import { resolve } from 'node:path'
 
-const entries = {
-  'dist/index.js': 'lib/index.ts',
-  'dist/cli.js': 'lib/cli/main.ts',
-  'dist/pprof.js': 'lib/diagnostics/pprof.ts',
-  'dist/serializers.js': 'lib/data/serializers.ts',
+// Each of these becomes dist/NAME.js: the package's exports, and the parts that the library loads
+// with `require` when they are first needed. Code that two of them use goes in a file of its own.
+const parts = {
+  index: 'lib/index.ts',
+  pprof: 'lib/diagnostics/pprof.ts',
+  serializers: 'lib/data/serializers.ts',
+}
+
+/**
+ * Makes an import of one part by another load that part's file, and not copy its code.
+ * @type {import('rolldown').Plugin}
+ */
+const keepPartsApart = {
+  name: 'keep-parts-apart',
+  async resolveId(specifier, importer) {
+    if (!importer) return null
+    const found = await this.resolve(specifier, importer)
+    const name = Object.keys(parts).find((name) => resolve(parts[name]) === found?.id)
+    return name ? { id: `./${name}.js`, external: true } : null
+  },
+}
+
+const { dependencies, peerDependencies } = JSON.parse(readFileSync('package.json', 'utf8'))
+const common = {
+  platform: 'node',
+  external: Object.keys({ ...dependencies, ...peerDependencies }),
+  output: {
+    dir: 'dist',
+    chunkFileNames: 'shared-[name].js',
+    format: 'cjs',
+    strict: true,
+    comments: false,
+  },
 }
 
 // msgpackr is bundled so that its version, which is part of the region format, is ours to choose.
-const notices = {
-  'dist/serializers.js': `/* This file includes msgpackr.\n\n${readFileSync('node_modules/msgpackr/LICENSE', 'utf8')}*/`,
-}
+const notice = `/* This file includes msgpackr.\n\n${readFileSync('node_modules/msgpackr/LICENSE', 'utf8')}*/`
 
-export default Object.entries(entries).map(([file, input]) => ({
-  input,
-  platform: 'node',
-  // The build that has no native addon of its own, and compiles no code from what it reads.
-  resolve: { alias: { msgpackr$: 'msgpackr/index-no-eval' } },
-  external: ['node-gyp-build', 'pprof-format', './pprof', './serializers'],
-  output: { file, format: 'cjs', strict: true, comments: false, postBanner: notices[file] },
-}))
+export default [
+  {
+    ...common,
+    input: parts,
+    plugins: [keepPartsApart],
+    // The build that has no native addon of its own, and compiles no code from what it reads.
+    resolve: { alias: { msgpackr$: 'msgpackr/index-no-eval' } },
+    output: { ...common.output, postBanner: ({ name }) => (name === 'serializers' ? notice : '') },
+  },
+  { ...common, input: { cli: 'lib/cli/main.ts' } },
+]

@@ -3,6 +3,7 @@
 
 #include <stdexcept>
 #include <string>
+#include <string_view>
 
 namespace shmsync {
 
@@ -20,6 +21,7 @@ constexpr const char* kAccess = "ACCESS";  // the system refused: permissions, d
 
 struct Error : std::runtime_error {
   Error(const char* name, const std::string& message) : std::runtime_error(message), code(name) {}
+  bool is(const char* name) const { return std::string_view(code) == name; }
   const char* code;
 };
 

@@ -73,6 +73,17 @@ class Futexes {
 // Zeroed private memory, never freed, that costs nothing until a prefix of it is committed.
 std::byte* reserveMemory(size_t size);
 void commitMemory(std::byte* base, size_t size);
+// Lets the system take back the whole pages in a committed range. They stay usable, with any bytes.
+void discardMemory(std::byte* start, size_t size);
+
+#ifdef _WIN32
+constexpr const char* kPathSeparators = "\\/";
+constexpr bool kMapsPastEnd = false;
+#else
+constexpr const char* kPathSeparators = "/";
+// Whether a mapping may be longer than its file, and shows what the file gains later.
+constexpr bool kMapsPastEnd = true;
+#endif
 
 // The directory that holds named regions. It does not depend on the environment, and its path has
 // no links in it.
@@ -99,10 +110,15 @@ class File {
   // The same for two paths only if they lead to one file. Empty if the path leads nowhere.
   static std::string identify(const std::string& path);
 
+  // What identify() gives for a path that leads to this file.
+  std::string identity() const;
   uint64_t size() const;
   // Whether the path still leads to this file.
   bool isLinked() const;
   void unlink();
+  // Writes this file to its disk, gives it the permissions of `old`, and moves it to the path of
+  // `old` in one step. Neither is of any use afterwards.
+  void replace(File& old);
   size_t readStart(void* bytes, size_t size) const;
   void writeStart(const void* bytes, size_t size);
   void makeEmpty();
@@ -121,11 +137,12 @@ class File {
   // A descriptor that keeps those locks alive in a child that is given it, or -1 on Windows.
   int lockDescriptor() const;
 
-  // Marks the path as in use for this file, in a way that outlasts or prevents its deletion.
-  void pinName();
-  void unpinName();
+  // Marks the path as in use for this file, in a way that outlasts or prevents the deletion or
+  // renaming of the file and of each directory above it. False if it is pinned for another file.
+  bool pinPath();
+  void unpinPath();
   // Whether somebody has pinned `path` for a file other than `current`, which may be null.
-  static bool isNamePinnedElsewhere(const std::string& path, const File* current);
+  static bool isPathPinnedElsewhere(const std::string& path, const File* current);
 
  private:
   struct State;

@@ -64,8 +64,16 @@ BY_HANDLE_FILE_INFORMATION statusOf(HANDLE file) {
   return status;
 }
 
-// The same for two handles only if they are for the same file.
+// The same for two handles only if they are for the same file. The 64-bit index is not unique on
+// ReFS, so it serves only on file systems that have no 128-bit id, such as FAT.
 std::wstring identityOf(HANDLE file) {
+  FILE_ID_INFO id{};
+  if (GetFileInformationByHandleEx(file, FileIdInfo, &id, sizeof id)) {
+    uint64_t halves[2];
+    std::memcpy(halves, &id.FileId, sizeof halves);
+    return std::to_wstring(id.VolumeSerialNumber) + L"-" + std::to_wstring(halves[1]) + L"-" +
+           std::to_wstring(halves[0]);
+  }
   const BY_HANDLE_FILE_INFORMATION status = statusOf(file);
   return std::to_wstring(status.dwVolumeSerialNumber) + L"-" +
          std::to_wstring(uint64_t{status.nFileIndexHigh} << 32 | status.nFileIndexLow);
@@ -97,16 +105,15 @@ bool deleteNow(HANDLE file) {
   return SetFileInformationByHandle(file, kDispositionInfoEx, &flags, sizeof flags);
 }
 
-void rename(HANDLE file, const std::wstring& path) {
+bool tryRename(HANDLE file, const std::wstring& path,
+               FILE_INFO_BY_HANDLE_CLASS manner = FileRenameInfo, DWORD flags = 0) {
   const size_t bytes = path.size() * sizeof(wchar_t);
   std::vector<std::byte> buffer(sizeof(FILE_RENAME_INFO) + bytes);
   auto* request = reinterpret_cast<FILE_RENAME_INFO*>(buffer.data());
   request->FileNameLength = static_cast<DWORD>(bytes);
   std::memcpy(buffer.data() + offsetof(FILE_RENAME_INFO, FileName), path.data(), bytes);
-  if (!SetFileInformationByHandle(file, FileRenameInfo, request,
-                                  static_cast<DWORD>(buffer.size()))) {
-    fail("delete the file");
-  }
+  std::memcpy(buffer.data(), &flags, sizeof flags);  // older headers have no name for this field
+  return SetFileInformationByHandle(file, manner, request, static_cast<DWORD>(buffer.size()));
 }
 
 // Deletes the files that were renamed out of the way, except those that are still mapped.
@@ -169,7 +176,7 @@ File::File(std::unique_ptr<State> state) : state_(std::move(state)) {}
 
 // Closing would end the locks too, but Windows does not promise how soon.
 File::~File() {
-  unpinName();
+  unpinPath();
   for (const auto& [token, mode] : state_->held) unlockToken(state_->file, token);
 }
 
@@ -221,6 +228,8 @@ std::string File::identify(const std::string& path) {
   return toUtf8(identityOf(file.get()));
 }
 
+std::string File::identity() const { return toUtf8(identityOf(state_->file)); }
+
 uint64_t File::size() const {
   LARGE_INTEGER size;
   if (!GetFileSizeEx(state_->file, &size)) fail("read the file's size");
@@ -239,9 +248,33 @@ void File::unlink() {
   if (!file) fail("delete the file");
   if (deleteNow(file.get())) return;
   const std::wstring directory = directoryOf(state_->path);
-  rename(file.get(), directory + identityOf(state_->file) + kRemovedSuffix);
+  if (!tryRename(file.get(), directory + identityOf(state_->file) + kRemovedSuffix))
+    fail("delete the file");
   file.reset();
   sweepRemoved(directory);
+}
+
+void File::replace(File& old) {
+  PACL access;
+  PSECURITY_DESCRIPTOR descriptor;
+  DWORD error = GetSecurityInfo(old.state_->file, SE_FILE_OBJECT, DACL_SECURITY_INFORMATION,
+                                nullptr, nullptr, &access, nullptr, &descriptor);
+  if (error != ERROR_SUCCESS) fail("read the file's permissions", error);
+  const LocalMemory memory(descriptor);
+  const Handle file = openPath(state_->path, DELETE | READ_CONTROL | WRITE_DAC);
+  if (!file) fail("open the converted file");
+  error = SetSecurityInfo(file.get(), SE_FILE_OBJECT,
+                          DACL_SECURITY_INFORMATION | PROTECTED_DACL_SECURITY_INFORMATION, nullptr,
+                          nullptr, access, nullptr);
+  if (error != ERROR_SUCCESS) fail("set the converted file's permissions", error);
+  if (!FlushFileBuffers(state_->file)) fail("write the converted file");
+
+  // Only a rename with POSIX semantics may replace a file that is open, as the old one is.
+  constexpr auto kRenameInfoEx = static_cast<FILE_INFO_BY_HANDLE_CLASS>(22);
+  constexpr DWORD kFlags = 0x1 /* replace */ | 0x2 /* with POSIX semantics */;
+  if (!tryRename(file.get(), old.state_->path, kRenameInfoEx, kFlags)) {
+    fail("put the converted file in the place of the old one");
+  }
 }
 
 size_t File::readStart(void* bytes, size_t size) const {
@@ -308,16 +341,17 @@ bool File::isLockedByOthers(uint64_t token) const {
 int File::lockDescriptor() const { return -1; }
 
 // While a handle that does not share deletion is open, nobody can delete, rename or replace the
-// file.
-void File::pinName() {
+// file, or a directory above it.
+bool File::pinPath() {
   state_->pin = openPatiently([&] {
     return ReOpenFile(state_->file, GENERIC_READ, FILE_SHARE_READ | FILE_SHARE_WRITE, 0);
   });
   if (!state_->pin) fail("keep the file from being deleted");
+  return true;
 }
 
-void File::unpinName() { state_->pin.reset(); }
+void File::unpinPath() { state_->pin.reset(); }
 
-bool File::isNamePinnedElsewhere(const std::string&, const File*) { return false; }
+bool File::isPathPinnedElsewhere(const std::string&, const File*) { return false; }
 
 }  // namespace shmsync::os

@@ -65,6 +65,8 @@ class KeyedMutex {
   // The same for a caller that knows the claim, and so need not look for it.
   static Release unlock(Member& member, Link claim, bool guarded);
   void markRecovered();
+  // For a migration: leaves the key as if its holder had died.
+  void restoreAbandoned(Identity deadOwner, bool disposable);
   // The claim that holds the key, or that it was abandoned with.
   std::optional<ClaimSnapshot> holder() const;
 

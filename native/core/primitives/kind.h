@@ -3,7 +3,7 @@
 #pragma once
 
 #include "../space/directory.h"
-#include "../space/member.h"
+#include "../space/storage.h"
 
 namespace shmsync {
 
@@ -34,6 +34,23 @@ struct KindTraits {
   // For a kind that keeps nodes outside its cells. Each runs once for the whole space.
   void (*sweepNodes)(Member& by, uint32_t slot) = nullptr;
   void (*surveyNodes)(Space& space, Survey& survey) = nullptr;
+
+  // For a kind whose cell is a StorageCell. Appends every block that the object refers to, or that
+  // its repair needs. It runs in any thread while others work, and must not wait. A stale id is
+  // harmless, but a block that is missed is freed: return false if that could have happened.
+  bool (*listBlocks)(Space& space, Ref ref, std::vector<BlockId>& ids) = nullptr;
+
+  // Whether the cell is a SettingsCell, as every StorageCell is.
+  bool hasSettings = false;
+  // Runs after a resize, while others are using the object.
+  void (*settingsChanged)(Member& by, Ref ref) = nullptr;
+
+  // For deletion: see recovery/objects.h. Whether it is held in a way that no record of it shows.
+  bool (*isBusy)(Member& by, Ref ref) = nullptr;
+  // For a lock whose fast path is in lib/. Takes it if it is free.
+  bool (*tryLockForGood)(Member& by, Ref ref) = nullptr;
+  // Makes the fast paths of a deleted object fail. Every sweep repeats it, in place of sweepCell.
+  void (*afterRemoval)(Member& by, Ref ref) = nullptr;
 };
 
 template <uint64_t kBytes>

@@ -1,5 +1,7 @@
 #include "member.h"
 
+#include <algorithm>
+
 namespace shmsync {
 namespace {
 
@@ -39,10 +41,38 @@ bool Member::takeSlot(uint32_t index, Identity identity) {
   slot.identity.store(identity);
   slot.blockedOn.store(0);
   slot.wokenBits.store(0);
+  slot.session.store(0);
   for (Shared<uint32_t>& futex : slot.futexes) futex.store(kQuiet);
   slot.member.store(id | Slot::kPresent);
   id_ = id;
+  joinSession();
   return true;
+}
+
+// Every joiner changes `sessions`, so one that has seen nobody there cannot end a session that
+// another has joined since it looked.
+void Member::joinSession() {
+  Shared<uint64_t>& sessions = space_->header().sessions;
+  for (;;) {
+    const uint64_t seen = sessions.load();
+    const auto present = static_cast<uint32_t>(seen >> 32);
+    session_ = present != 0 && hasOtherMember(present) ? present : std::max(present + 1, 1u);
+    slot().session.store(session_);
+    if (sessions.cas(seen, uint64_t{session_} << 32 | static_cast<uint32_t>(seen + 1))) return;
+  }
+}
+
+bool Member::hasOtherMember(uint32_t session) const {
+  for (uint32_t index = 1; index < kSlots; index++) {
+    const Slot& other = space_->slot(index);
+    // Read first, so that the session cannot be that of the slot's previous member.
+    const uint32_t member = other.member.load();
+    if ((member & Slot::kPresent) && other.session.load() == session && index != slotIndex(id_) &&
+        space_->isAlive(member & kMemberIdMask)) {
+      return true;
+    }
+  }
+  return false;
 }
 
 void Member::sweepSlot(Slot& slot, MemberId member) {

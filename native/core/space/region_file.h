@@ -14,6 +14,7 @@ namespace token {
 constexpr uint64_t kUsers = 0;
 constexpr uint64_t reservation(uint32_t slot) { return slot; }
 constexpr uint64_t life(MemberId id) { return kSlots + id; }
+constexpr uint64_t kMigration = life(kMemberIdMask) + 1;
 }  // namespace token
 
 struct RegionOptions {
@@ -23,7 +24,11 @@ struct RegionOptions {
   bool resetIfUnused = false;
   bool temporary = false;  // its last user removes it
   uint32_t mode = 0600;
+  bool observe = false;  // the opener only looks, and must change nothing
 };
+
+// The file's format version, or nothing if it is empty. Throws if it is not a region.
+std::optional<uint32_t> readRegionVersion(const os::File& file);
 
 // Opens the file as one of its users. It has a known signature and at least `minimumSize` bytes.
 std::unique_ptr<os::File> joinRegionFile(const RegionOptions& options, uint64_t minimumSize);
