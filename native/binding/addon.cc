@@ -1,4 +1,5 @@
 // The addon's entry point, and the layout that it shares with the fast paths in lib/.
+#include "../core/primitives/map/layout.h"
 #include "../core/primitives/shared_value.h"
 #include "../core/primitives/wait_group.h"
 #include "../core/space/directory.h"
@@ -27,6 +28,8 @@ Napi::Object describeLayout(Environment& environment) {
   layout.set("blockSize", kBlockSize);
   layout.set("maxNameBytes", kMaxNameBytes);
   layout.set("maxKeyLength", KeyText::kMaxLength);
+  layout.set("mapShards", map::kMaxShards);
+  layout.set("mapStampsOffset", map::kStampsOffset);
   return object;
 }
 
@@ -48,6 +51,7 @@ Napi::Object initialize(Napi::Env env, Napi::Object object) {
   defineWaiting(exports);
   definePrimitives(exports);
   defineTransfer(exports);
+  defineMap(exports);
   defineInspection(exports);
   return object;
 }

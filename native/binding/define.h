@@ -150,6 +150,7 @@ void defineSpaces(Exports& exports);
 void defineWaiting(Exports& exports);
 void definePrimitives(Exports& exports);
 void defineTransfer(Exports& exports);
+void defineMap(Exports& exports);
 void defineInspection(Exports& exports);
 
 }  // namespace shmsync::binding

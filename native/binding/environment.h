@@ -29,6 +29,8 @@ struct WaitRequest {
 // A wait that has to go on is given a positive id. Any other result is a Status.
 using Outcome = double;
 
+struct MapFrame;
+
 class Environment {
  public:
   explicit Environment(Napi::Env env);
@@ -67,6 +69,7 @@ class Environment {
   std::string openingPath;      // names the region in an error from before it has a home
   uint64_t* scratch = nullptr;  // JavaScript's buffer for messages
   JsTransfer transfer;
+  MapFrame* mapFrame = nullptr;  // JavaScript's numbers for a call on a map
   uint64_t keyWords[wordsFor(KeyText::kMaxLength * 2) + 1];
   std::vector<RecordSnapshot> deadlock;  // the cycle that the last kDeadlock was for
 

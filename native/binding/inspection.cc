@@ -1,6 +1,7 @@
 // Reading the state of primitives for people. Nothing here writes to shared memory or waits.
 #include <algorithm>
 
+#include "../core/primitives/map/shared_map.h"
 #include "../core/primitives/wait_group.h"
 #include "../core/space/directory.h"
 #include "define.h"
@@ -80,6 +81,29 @@ Napi::Array describeKeys(Napi::Env env, Member& member, uint64_t table) {
   return keys;
 }
 
+Napi::Object describeMap(Napi::Env env, Member& member, Ref ref) {
+  Space& space = member.space();
+  const map::SharedMap::Totals totals = map::SharedMap::totals(space, ref);
+  Napi::Object result = Napi::Object::New(env);
+  result.Set("entries", totals.entries);
+  result.Set("bytes", totals.bytes);
+  result.Set("storedBytes", totals.storedBytes);
+  result.Set("evictions", totals.evictions);
+  Napi::Array writers = Napi::Array::New(env);
+  for (const MemberId id : map::SharedMap::writers(space, ref)) {
+    if (space.isAlive(id)) append(writers, describe(env, space.identify(id)));
+  }
+  result.Set("writers", writers);
+  Napi::Array records = Napi::Array::New(env);
+  for (uint32_t shard = 0; shard < map::kMaxShards; shard++) {
+    const ListId list = listIdOf(map::latchRef(ref, shard), Role::kLock);
+    const Napi::Array waiting = describeList(env, member, list);
+    for (uint32_t i = 0; i < waiting.Length(); i++) append(records, waiting.Get(i));
+  }
+  result.Set("records", records);
+  return result;
+}
+
 // The objects in the order of their making, as columns: JavaScript makes objects of them several
 // times faster than Node-API can.
 Napi::Object tabulateObjects(Napi::Env env, Space& space) {
@@ -148,6 +172,9 @@ void defineInspection(Exports& exports) {
   });
   exports.define("inspectKeys", [](Environment& e, Member& member, uint64_t table) {
     return describeKeys(e.env(), member, table);
+  });
+  exports.define("inspectMap", [](Environment& e, Member& member, Ref ref) {
+    return describeMap(e.env(), member, ref);
   });
   exports.define("deadMember", [](Environment& e, Member& member, Ref ref, bool orLast) {
     const WaitGroupCell& cell = member.space().cell<WaitGroupCell>(ref);

@@ -18,7 +18,8 @@ struct MapFrame {
   double stampIndex;
   double stamp;
   double step;
-  map::Report report;
+  double result;
+  double value;
 };
 
 namespace {
@@ -35,15 +36,17 @@ map::Step stepIn(const MapFrame& frame) {
   return map::Step::from(static_cast<uint32_t>(frame.step));
 }
 
+void report(MapFrame& frame, map::Report end) {
+  frame.result = static_cast<int32_t>(end.result);
+  frame.value = end.value;
+}
+
 map::Write writeIn(Environment& e, map::Operation operation) {
   const MapFrame& frame = *e.mapFrame;
   const bool hasValue = operation == map::Operation::kSet || operation == map::Operation::kUpdate;
-  return {operation,
-          frame.now,
-          frame.deadline,
-          static_cast<uint64_t>(static_cast<int64_t>(frame.version)),
-          frame.number,
-          hasValue ? e.transfer.outgoing() : Payload{}};
+  return {operation,      frame.now,
+          frame.deadline, static_cast<uint64_t>(static_cast<int64_t>(frame.version)),
+          frame.number,   hasValue ? e.transfer.outgoing() : Payload{}};
 }
 
 Napi::Array toStrings(Napi::Env env, const map::KeyBatch& batch) {
@@ -69,18 +72,19 @@ void defineMap(Exports& exports) {
     e.mapFrame = reinterpret_cast<MapFrame*>(frame.Data());
   });
 
-  exports.define("mapRead", [](Environment& e, Member& member, Napi::Value key, map::Purpose purpose) {
-    MapFrame& frame = *e.mapFrame;
-    const auto known = static_cast<uint64_t>(static_cast<int64_t>(frame.version));
-    const map::Reading reading =
-        map::read({member, refIn(frame)}, keyOf(e, key), purpose, known, e.transfer);
-    frame.version = static_cast<double>(static_cast<int64_t>(reading.version));
-    frame.number = reading.number;
-    frame.deadline = reading.deadline;
-    frame.stampIndex = reading.stampIndex;
-    frame.stamp = static_cast<int32_t>(reading.stamp);
-    return reading.found;
-  });
+  exports.define("mapRead",
+                 [](Environment& e, Member& member, Napi::Value key, map::Purpose purpose) {
+                   MapFrame& frame = *e.mapFrame;
+                   const auto known = static_cast<uint64_t>(static_cast<int64_t>(frame.version));
+                   const map::Reading reading =
+                       map::read({member, refIn(frame)}, keyOf(e, key), purpose, known, e.transfer);
+                   frame.version = static_cast<double>(static_cast<int64_t>(reading.version));
+                   frame.number = reading.number;
+                   frame.deadline = reading.deadline;
+                   frame.stampIndex = reading.stampIndex;
+                   frame.stamp = static_cast<int32_t>(reading.stamp);
+                   return reading.found;
+                 });
 
   exports.define("mapKeys", [](Environment& e, Member& member, Ref ref, uint64_t cursor) {
     const map::KeyBatch batch = map::readKeys({member, ref}, cursor);
@@ -97,19 +101,20 @@ void defineMap(Exports& exports) {
     const map::Key key = keyOf(e, text);
     const map::Write write = writeIn(e, operation);
     map::Writer writer(use, key, write);
-    frame.report =
-        writer.run(operation == map::Operation::kClear ? stepIn(frame) : writer.ownStep(), false);
+    const map::Step step = operation == map::Operation::kClear ? stepIn(frame) : writer.ownStep();
+    report(frame, writer.run(step, false));
   });
 
   exports.define("mapWait", [](Environment& e, WaitRequest request, Napi::Value text,
                                map::Operation operation) {
     MapFrame& frame = *e.mapFrame;
     return e.begin<map::WriteWait>(request, refIn(frame), keyOf(e, text), writeIn(e, operation),
-                                   stepIn(frame), frame.report);
+                                   stepIn(frame),
+                                   [&frame](map::Report end) { report(frame, end); });
   });
 
   exports.define("mapSize", [](Environment&, Member& member, Ref ref) {
-    return static_cast<double>(SharedMap::size(member, ref));
+    return static_cast<double>(map::SharedMap::size(member, ref));
   });
 }
 

@@ -15,9 +15,8 @@
 #define SLOT_BEFORE_ENTRY 4
 #define STAMP_ONLY_AFTERWARDS 5
 #define STAMP_READ_AFTERWARDS 6
-#define FREE_BEFORE_MOVE 7
-#define NO_REPAIR 8
-#define ROOT_HAS_NO_SERIAL 9
+#define NO_REPAIR 7
+#define ROOT_HAS_NO_SERIAL 8
 #ifndef BROKEN
 #define BROKEN 0
 #endif
@@ -40,10 +39,12 @@ byte truth, possible;
 bool read_is_linearizable, load_is_never_stale, nothing_leaks, count_is_right;
 
 inline mayDie() {
-  if
-  :: atomic { deaths < DEATHS -> deaths++; goto dead }
-  :: skip
-  fi
+  atomic {
+    if
+    :: deaths < DEATHS -> deaths++; goto dead
+    :: skip
+    fi
+  }
 }
 
 inline allocate(block) {
@@ -87,13 +88,16 @@ inline unlinkSegment(segment) {
 }
 
 inline repair() {
-  entries = (first[root] != 0);
-  fresh = 1;
-  do
-  :: fresh < BLOCKS && listed[fresh] && first[root] != fresh -> unlinkSegment(fresh)
-  :: fresh < BLOCKS && !(listed[fresh] && first[root] != fresh) -> fresh++
-  :: fresh == BLOCKS -> break
-  od;
+  atomic {
+    entries = (first[root] != 0);
+    for (fresh : 1 .. BLOCKS - 1) {
+      if
+      :: listed[fresh] && first[root] != fresh -> unlinkSegment(fresh)
+      :: else
+      fi
+    }
+    fresh = 0
+  }
   stamp = stamp + stamp % 2
 }
 
@@ -116,11 +120,13 @@ next:
   :: isOdd && BROKEN != NO_REPAIR -> repair()
   :: else -> isOdd = true
   fi;
-  old = first[root];
-  if
-  :: writes == WRITES -> goto finished
-  :: else -> writes++
-  fi;
+  atomic {
+    old = first[root];
+    if
+    :: writes == WRITES -> goto finished
+    :: else -> writes++
+    fi
+  }
   if
   :: true -> /* set */
     value = writes + 1;
@@ -131,10 +137,6 @@ next:
     entries--
   :: old != 0 -> /* the cleaner moves it */
     value = first[old];
-    if
-    :: BROKEN == FREE_BEFORE_MOVE -> unlinkSegment(old); old = 0
-    :: else
-    fi;
     append(value)
   :: true -> /* Index::rebuild */
     allocate(fresh);

@@ -104,9 +104,11 @@ class LockWait : public Wait {
         hold_(Mutex::holdBy(caller.member.id(), guarded)),
         overtaken_(caller.mode == Mode::kAsync ? 0 : caller.member.id()) {}
 
+ protected:
+  Status attempt() override;
+
  private:
   virtual Mutex& mutex() = 0;
-  Status attempt() override;
   void dispatch() override { mutex().dispatch(); }
   void repair() override {
     mutex().repair();

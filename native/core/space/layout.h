@@ -137,6 +137,7 @@ enum class Kind : uint16_t {
   kSharedValue,
   kChannel,
   kKeyedMutex,
+  kSharedMap,
 };
 
 // A named object of a region. The name follows it. Once it can be found, only `askers` changes.

@@ -12,8 +12,8 @@ class Budget {
  public:
   explicit Budget(MapCell& map) : map_(map), maxBytes_(map.maxBytes()) {}
 
-  // Whether the entries of a held shard may cost that much more. Adding up every shard would pull in
-  // all their cache lines, so a shard is given credit: less and less as the map fills.
+  // Whether the entries of a held shard may cost that much more. Adding up every shard would pull
+  // in all their cache lines, so a shard is given credit: less and less as the map fills.
   bool admits(Shard& shard, uint64_t growth) {
     const uint32_t credit = shard.credit.load();
     if (growth > credit) return renewCredit(shard, growth);

@@ -7,8 +7,8 @@
 
 namespace shmsync::map {
 
-// Calls visit(position, hash) for each live entry that `wanted` accepts. Slots are fetched a batch at
-// a time, since in a large map each is a cache miss.
+// Calls visit(position, hash) for each live entry that `wanted` accepts. Slots are fetched a batch
+// at a time, since in a large map each is a cache miss.
 template <class Wanted, class Visit>
 void Cleaner::forEachLive(uint32_t row, Wanted wanted, Visit visit) {
   const Segment& segment = held_.log()[row];
@@ -39,7 +39,8 @@ void Cleaner::forEachLive(uint32_t row, Wanted wanted, Visit visit) {
 bool Cleaner::isExpired(const Entry& entry) {
   if (!(entry.head->deadline.load() <= now_)) return false;
   if (!entry.shape.isPlaceholder()) return true;
-  if (!held_.space().isAlive(static_cast<MemberId>(entry.word().load()) & kMemberIdMask)) return true;
+  if (!held_.space().isAlive(static_cast<MemberId>(entry.word().load()) & kMemberIdMask))
+    return true;
   entry.head->deadline.stage(now_ + kPlaceholderMilliseconds);
   return false;
 }

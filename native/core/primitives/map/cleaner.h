@@ -1,9 +1,9 @@
 // Getting room back, one segment at a time, with the shard's latch held.
 //
-// Eviction is S3-FIFO. Each generation gives up its oldest segment. An entry there that has been read
-// moves to the old generation with one read less to its name, and the rest are dropped. The young
-// generation goes first for as long as it has its share of the map, so keys that are written and
-// never read push out only each other.
+// Eviction is S3-FIFO. Each generation gives up its oldest segment. An entry there that has been
+// read moves to the old generation with one read less to its name, and the rest are dropped. The
+// young generation goes first for as long as it has its share of the map, so keys that are written
+// and never read push out only each other.
 #pragma once
 
 #include "held_shard.h"

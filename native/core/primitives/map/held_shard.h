@@ -1,4 +1,5 @@
-// A shard whose latch this thread holds, and the changes that keep its index, log and counts in step.
+// A shard whose latch this thread holds, and the changes that keep its index, log and counts in
+// step.
 #pragma once
 
 #include "index.h"
@@ -53,7 +54,9 @@ class HeldShard {
   // The caller has just taken the latch, and this releases it. Unless finish() has been called by
   // then, the next holder repairs the shard.
   HeldShard(const MapUse& map, uint32_t number)
-      : latch_(map, number), blocks_(map.member, map.cell, map.cell.shards[number]), number_(number) {
+      : latch_(map, number),
+        blocks_(map.member, map.cell, map.cell.shards[number]),
+        number_(number) {
     const uint64_t before = shard().version.load();
     shard().version.stage((before + 1) | 1);
     if (before % 2 != 0) [[unlikely]]

@@ -26,7 +26,8 @@ Position Index::locate(const Entry& entry, Hash hash) const {
 }
 
 void Index::prefetch(Hash hash) const {
-  if (const Table table = lookup().tableOf(hash.tag())) os::prefetch(&table[table.home(hash.tag())]);
+  if (const Table table = lookup().tableOf(hash.tag()))
+    os::prefetch(&table[table.home(hash.tag())]);
 }
 
 bool Index::rebuild(Hash hash) {

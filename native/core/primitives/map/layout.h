@@ -1,4 +1,5 @@
-// What a map keeps in shared memory. For a region this is the file format. All zeros is an empty map.
+// What a map keeps in shared memory. For a region this is the file format. All zeros is an empty
+// map.
 #pragma once
 
 #include <algorithm>
@@ -18,9 +19,9 @@ constexpr double kNever = std::numeric_limits<double>::infinity();
 // An entry's first word.
 struct Shape {
   static constexpr uint64_t kValueBytes = (1 << 29) - 1;
-  static constexpr unsigned kKeyFormShift = 29;  // 13 bits: see Key::form()
-  static constexpr unsigned kTagShift = 42;      // 8 bits: the payload's tag
-  static constexpr unsigned kReadsShift = 50;    // 2 bits: how often it has been read lately
+  static constexpr unsigned kKeyFormShift = 29;   // 13 bits: see Key::form()
+  static constexpr unsigned kTagShift = 42;       // 8 bits: the payload's tag
+  static constexpr unsigned kReadsShift = 50;     // 2 bits: how often it has been read lately
   static constexpr uint64_t kAlone = 1ull << 52;  // it has a segment to itself, and never moves
   static constexpr uint64_t kDead = 1ull << 53;   // no slot points to it; unset proves nothing
   static constexpr uint32_t kMaxReads = 3;
@@ -171,7 +172,9 @@ struct MapCell : StorageCell {
   uint64_t unused2[7];
 };
 
-constexpr uint32_t shardCount(uint64_t seed) { return static_cast<uint32_t>(seed % kMaxShards) + 1; }
+constexpr uint32_t shardCount(uint64_t seed) {
+  return static_cast<uint32_t>(seed % kMaxShards) + 1;
+}
 constexpr uint64_t kShardsOffset = sizeof(StorageCell) + kBlockSize;
 constexpr uint64_t kStampsOffset = kShardsOffset + kMaxShards * sizeof(Shard);
 constexpr Ref latchRef(Ref map, uint32_t shard) {

@@ -1,7 +1,8 @@
 // A shard's segments, with its latch held.
 //
-// Small entries share a segment, and are appended to the open one of their generation. A large entry
-// has a segment to itself. A segment that is not open is freed as soon as nothing in it is live.
+// Small entries share a segment, and are appended to the open one of their generation. A large
+// entry has a segment to itself. A segment that is not open is freed as soon as nothing in it is
+// live.
 #pragma once
 
 #include <span>
@@ -90,7 +91,8 @@ class Log {
     uint32_t live = 0;
     double earliest = kNever;
   };
-  // Sets every derived count of the log, frees the empty segments, and returns the size of the rest.
+  // Sets every derived count of the log, frees the empty segments, and returns the size of the
+  // rest.
   uint64_t recount(std::span<const Tally> tallies);
 
  private:

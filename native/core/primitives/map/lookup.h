@@ -69,7 +69,11 @@ struct Position {
 class Lookup {
  public:
   Lookup(Space& space, const MapCell& map, const Shard& shard)
-      : space_(space), map_(map), shard_(shard), epoch_(shard.epoch.load()), root_{shard.root.load()} {}
+      : space_(space),
+        map_(map),
+        shard_(shard),
+        epoch_(shard.epoch.load()),
+        root_{shard.root.load()} {}
 
   bool isCurrent() const {
     map_.checkPresent();

@@ -12,8 +12,8 @@ void countRead(const MapUse& map, uint32_t shard, const Key& key, Hash hash) {
   held.finish();
 }
 
-// Whether a large entry has been in the map since it was found, and so was whole when it was copied.
-// Other frees in its shard could otherwise keep a long copy from ever ending.
+// Whether a large entry has been in the map since it was found, and so was whole when it was
+// copied. Other frees in its shard could otherwise keep a long copy from ever ending.
 bool hasStayed(const MapUse& map, const Shard& shard, const Key& key, Hash hash, uint64_t version) {
   for (;;) {
     const Lookup lookup(map.member.space(), map.cell, shard);
@@ -28,7 +28,8 @@ Tag addKeys(const Lookup& lookup, Tag first, uint32_t slots, KeyBatch& batch) {
   const Table table = lookup.tableOf(first);
   if (!table) return 1 << kTagBits;
   const uint64_t share = uint64_t{table.span()} * slots / table.capacity() + 1;
-  const auto end = static_cast<Tag>(std::min<uint64_t>(first + share, (first | (table.span() - 1)) + 1));
+  const auto end =
+      static_cast<Tag>(std::min<uint64_t>(first + share, (first | (table.span() - 1)) + 1));
 
   // Every key lies between its home and the next empty slot.
   uint32_t index = table.home(first);
@@ -81,8 +82,9 @@ Tag addKeys(const Lookup& lookup, Tag first, uint32_t slots, KeyBatch& batch) {
       const uint32_t length = entry.shape.valueBytes();
       if (length > Payload::kMaxLength) throwCorrupt();
       copyOut(transfer.incoming(entry.shape.tag(), length), entry.value(), length);
-      const bool isWhole = lookup.isCurrent() || (entry.shape.is(Shape::kAlone) &&
-                                                  hasStayed(map, shard, key, hash, reading.version));
+      const bool isWhole =
+          lookup.isCurrent() ||
+          (entry.shape.is(Shape::kAlone) && hasStayed(map, shard, key, hash, reading.version));
       if (!isWhole) continue;
     }
     const bool isUse = purpose == Purpose::kGet || purpose == Purpose::kLoad;

@@ -33,7 +33,8 @@ enum class Purpose : uint8_t {
 };
 
 // Copies the value to `transfer`.
-Reading read(const MapUse& map, const Key& key, Purpose purpose, uint64_t known, Transfer& transfer);
+Reading read(const MapUse& map, const Key& key, Purpose purpose, uint64_t known,
+             Transfer& transfer);
 
 // Keys in the order of their hashes, which no write changes. A cursor is a shard, above a tag.
 struct KeyBatch {

@@ -3,10 +3,8 @@
 #include "budget.h"
 #include "held_shard.h"
 
-namespace shmsync {
+namespace shmsync::map {
 namespace {
-
-using namespace map;
 
 // The index's blocks are unlinked only by a store to `root`, and the list's by one to `segments`.
 bool listShard(Space& space, const Shard& shard, std::vector<BlockId>& out) {
@@ -79,6 +77,13 @@ void SharedMap::settingsChanged(Member& member, Ref ref) {
   Budget(member.space().cell<MapCell>(ref)).withdrawCredit();
 }
 
-bool SharedMap::isBusy(Member& member, Ref ref) { return false; }
+bool SharedMap::isBusy(Member& member, Ref ref) {
+  for (uint32_t i = 0; i < kMaxShards; i++) {
+    const WaitList waiters(member, listIdOf(latchRef(ref, i), Role::kLock));
+    waiters.reapDead([](const RecordSnapshot&) { return true; });
+    if (waiters.oldest([](const RecordSnapshot&) { return true; })) return true;
+  }
+  return false;
+}
 
-}  // namespace shmsync
+}  // namespace shmsync::map

@@ -6,7 +6,8 @@
 // and a slot holds part of the hash and the address of an entry. An entry is in the map exactly
 // while a slot points to it.
 //
-// WRITES (writer.h) hold the latch, and only inside one native call. Each takes effect in one store:
+// WRITES (writer.h) hold the latch, and only inside one native call. Each takes effect in one
+// store:
 //
 //   set, move   append the entry where no slot points, then store the slot
 //   delete      store the slot
@@ -21,25 +22,25 @@
 // so a stopped writer cannot hold it up. Slots never move within a table, so a probe or a scan
 // cannot miss a key that stays.
 //
-// STAMPS let JavaScript's load() skip the native call. A key's stamp is odd while any store above is
-// being made for that key, and has moved on afterwards. So a value that was read after an even
+// STAMPS let JavaScript's load() skip the native call. A key's stamp is odd while any store above
+// is being made for that key, and has moved on afterwards. So a value that was read after an even
 // stamp is current for as long as the stamp is the same.
 //
 // DEATH (held_shard.h). The truth is the index, the entries and the list of segments, which are
 // whole after every store. All counts are derived from them. The shard's `version` is odd while its
-// latch is held, so a taker that finds it odd follows a writer that died or threw, and counts again.
-// Blocks that the writer had allocated but not linked, or unlinked but not freed, are the
+// latch is held, so a taker that finds it odd follows a writer that died or threw, and counts
+// again. Blocks that the writer had allocated but not linked, or unlinked but not freed, are the
 // allocator's to find, through listBlocks().
 //
-// ROOM (budget.h, cleaner.h). Entries may cost 7/8 of maxBytes, and the rest is for dead entries and
-// the unused ends of segments. The cleaner works on one segment at a time. It drops the expired
-// entries, or moves the live ones out so that the segment can be freed. To evict it moves only those
-// that have been read, as S3-FIFO does. Each new segment earns a few such steps, which later writes
-// take one each. A write that still lacks room releases its latch and cleans whichever shard has
-// some, so no thread ever holds two latches.
+// ROOM (budget.h, cleaner.h). Entries may cost 7/8 of maxBytes, and the rest is for dead entries
+// and the unused ends of segments. The cleaner works on one segment at a time. It drops the expired
+// entries, or moves the live ones out so that the segment can be freed. To evict it moves only
+// those that have been read, as S3-FIFO does. Each new segment earns a few such steps, which later
+// writes take one each. A write that still lacks room releases its latch and cleans whichever shard
+// has some, so no thread ever holds two latches.
 //
-// getOrCompute stores a placeholder, which every read takes for no entry. Any other write to the key
-// replaces or removes it, and the result is stored only over that same placeholder.
+// getOrCompute stores a placeholder, which every read takes for no entry. Any other write to the
+// key replaces or removes it, and the result is stored only over that same placeholder.
 //
 // TIME is the caller's Date.now(). The core reads no wall clock.
 #pragma once
@@ -48,7 +49,7 @@
 
 #include "layout.h"
 
-namespace shmsync {
+namespace shmsync::map {
 
 // The calls on a map as a whole.
 class SharedMap {
@@ -73,4 +74,14 @@ class SharedMap {
   static bool isBusy(Member& member, Ref ref);
 };
 
-}  // namespace shmsync
+inline constexpr KindTraits kSharedMapTraits = {
+    .kind = Kind::kSharedMap,
+    .cellSize = fixedSize<sizeof(MapCell)>,
+    .sweepCell = SharedMap::sweep,
+    .listBlocks = SharedMap::listBlocks,
+    .hasSettings = true,
+    .settingsChanged = SharedMap::settingsChanged,
+    .isBusy = SharedMap::isBusy,
+};
+
+}  // namespace shmsync::map

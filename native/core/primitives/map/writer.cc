@@ -159,7 +159,8 @@ bool Writer::admit(HeldShard& held, uint64_t growth) {
 
 std::optional<uint32_t> Writer::addSegment(HeldShard& held, Shape shape, bool grows) {
   Log log = held.log();
-  const uint32_t size = shape.is(Shape::kAlone) ? shape.entryBytes() : log.nextSize(shape.entryBytes());
+  const uint32_t size =
+      shape.is(Shape::kAlone) ? shape.entryBytes() : log.nextSize(shape.entryBytes());
   // With nothing to compact, two kinds of write may pass maxBytes rather than be refused: one that
   // adds nothing once its old entry is gone, and one to a map that is no more than half full.
   const Budget budget(map_.cell);
@@ -222,32 +223,29 @@ void Writer::throwFull() const {
 }
 
 WriteWait::WriteWait(const Caller& caller, Ref ref, const Key& key, const Write& write, Step step,
-                     Report& report)
+                     std::function<void(Report)> report)
     : LockWait(caller, latchRef(ref, step.shard), false),
       map_(caller.member, ref),
       key_(key),
       write_(write),
       step_(step),
-      report_(report),
+      report_(std::move(report)),
       latch_(caller.member, latchRef(ref, step.shard)),
       calledAt_(write.now) {}
 
-// JavaScript runs between the slices of a sleep, and may stage another value.
-Status WriteWait::start() {
-  const Status status = LockWait::start();
-  if (status == Status::kPending) {
-    payload_.assign(write_.payload.bytes, write_.payload.bytes + write_.payload.length);
-    write_.payload.bytes = payload_.data();
-  }
-  return status;
-}
-
 Status WriteWait::attempt() {
-  if (LockWait::attempt() == Status::kPending) return Status::kPending;
+  if (LockWait::attempt() == Status::kPending) {
+    // JavaScript runs between the slices of a sleep, and may stage another value.
+    if (payload_.empty()) {
+      payload_.assign(write_.payload.bytes, write_.payload.bytes + write_.payload.length);
+      write_.payload.bytes = payload_.data();
+    }
+    return Status::kPending;
+  }
   const auto waited = static_cast<double>((os::now() - began_) / kMillisecond);
   write_.deadline += calledAt_ + waited - write_.now;
   write_.now = calledAt_ + waited;
-  report_ = Writer(map_, key_, write_).run(step_, true);
+  report_(Writer(map_, key_, write_).run(step_, true));
   return Status::kDone;
 }
 

@@ -1,6 +1,7 @@
 // One write to a map, with the cleaning that it needs first.
 #pragma once
 
+#include <functional>
 #include <vector>
 
 #include "../payload.h"
@@ -22,7 +23,9 @@ enum class Operation : uint8_t {
 struct Step {
   enum Task : uint8_t { kWrite, kCompact, kExpire, kEvictYoung, kEvictOld };
 
-  static Step from(uint32_t code) { return {code % kMaxShards, static_cast<Task>(code / kMaxShards)}; }
+  static Step from(uint32_t code) {
+    return {code % kMaxShards, static_cast<Task>(code / kMaxShards)};
+  }
   uint32_t code() const { return task * kMaxShards + shard; }
 
   uint32_t shard;
@@ -37,8 +40,8 @@ struct Write {
   Operation operation;
   double now;
   double deadline;
-  // The write is made only if the key has this version. An increment leaves the version as it is, so
-  // a number must also be equal to `number`.
+  // The write is made only if the key has this version. An increment leaves the version as it is,
+  // so a number must also be equal to `number`.
   uint64_t version;
   uint64_t number;  // the bits of a double; for kIncrement, what to add
   Payload payload;
@@ -95,8 +98,7 @@ class Writer {
 class WriteWait final : public LockWait {
  public:
   WriteWait(const Caller& caller, Ref ref, const Key& key, const Write& write, Step step,
-            Report& report);
-  Status start() override;
+            std::function<void(Report)> report);
 
  private:
   Mutex& mutex() override { return latch_; }
@@ -106,7 +108,7 @@ class WriteWait final : public LockWait {
   const Key key_;
   Write write_;
   const Step step_;
-  Report& report_;
+  const std::function<void(Report)> report_;
   Mutex latch_;
   const double calledAt_;
   const Nanos began_ = os::now();
