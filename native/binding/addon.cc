@@ -1,5 +1,5 @@
 // The addon's entry point, and the layout that it shares with the fast paths in lib/.
-#include "../core/primitives/map/layout.h"
+#include "../core/map/layout.h"
 #include "../core/primitives/shared_value.h"
 #include "../core/primitives/wait_group.h"
 #include "../core/space/directory.h"

@@ -1,7 +1,7 @@
 // Reading the state of primitives for people. Nothing here writes to shared memory or waits.
 #include <algorithm>
 
-#include "../core/primitives/map/shared_map.h"
+#include "../core/map/shared_map.h"
 #include "../core/primitives/wait_group.h"
 #include "../core/space/directory.h"
 #include "define.h"

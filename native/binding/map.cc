@@ -1,9 +1,9 @@
 // SharedMap. lib/data/map-core.ts is the other side.
 #include <bit>
 
-#include "../core/primitives/map/reader.h"
-#include "../core/primitives/map/shared_map.h"
-#include "../core/primitives/map/writer.h"
+#include "../core/map/reader.h"
+#include "../core/map/shared_map.h"
+#include "../core/map/writer.h"
 #include "define.h"
 
 namespace shmsync::binding {

@@ -5,7 +5,7 @@
 #include "../primitives/channel.h"
 #include "../primitives/cond.h"
 #include "../primitives/keyed_mutex.h"
-#include "../primitives/map/shared_map.h"
+#include "../map/shared_map.h"
 #include "../primitives/rw_mutex.h"
 #include "../primitives/semaphore.h"
 #include "../primitives/shared_value.h"

@@ -4,7 +4,7 @@
 #include <cstring>
 #include <string_view>
 
-#include "../../../base/siphash.h"
+#include "../../base/siphash.h"
 #include "layout.h"
 
 namespace shmsync::map {

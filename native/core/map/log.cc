@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "../payload.h"
+#include "../primitives/payload.h"
 
 namespace shmsync::map {
 namespace {

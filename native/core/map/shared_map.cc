@@ -30,10 +30,10 @@ bool listShard(Space& space, const Shard& shard, std::vector<BlockId>& out) {
 
 SharedMap::Totals SharedMap::totals(Space& space, Ref ref) {
   Totals totals;
+  totals.storedBytes = space.cell<MapCell>(ref).storedBytes();
   for (const Shard& shard : space.cell<MapCell>(ref).shards) {
     totals.entries += shard.entries.load();
     totals.bytes += shard.bytes.load();
-    totals.storedBytes += shard.storedBytes.load();
     totals.evictions += shard.evictions.load();
   }
   return totals;

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "../payload.h"
+#include "../primitives/payload.h"
 #include "held_shard.h"
 
 namespace shmsync::map {

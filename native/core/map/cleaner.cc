@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "../payload.h"
+#include "../primitives/payload.h"
 #include "budget.h"
 
 namespace shmsync::map {

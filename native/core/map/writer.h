@@ -4,7 +4,7 @@
 #include <functional>
 #include <vector>
 
-#include "../payload.h"
+#include "../primitives/payload.h"
 #include "held_shard.h"
 
 namespace shmsync::map {
