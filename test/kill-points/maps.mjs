@@ -1,6 +1,7 @@
 // Scenarios for SharedMap. The victim makes a few writes to a map that has been brought to the brink
 // of growing, cleaning or evicting. Wherever it is hit, the map must be as it was after some of them.
 import assert from 'node:assert/strict'
+import { once } from 'node:events'
 import { isDeepStrictEqual } from 'node:util'
 import { Region } from '../../dist/index.js'
 
@@ -94,6 +95,25 @@ function brinkAfter(region, least) {
 }
 let entriesBeforeSplit
 
+const writesBeforeCommit = []
+
+/** Kills a process that has deleted a key, and has yet to count that. */
+async function killAtCommit(t, map, key) {
+  const writer = await t.doomed()
+  await writer.call('useMap', [])
+  for (;;) {
+    await writer.call('arm', 'SIGSTOP', writesBeforeCommit)
+    const stopped = once(writer, 'notice')
+    const deleted = writer.call('useMap', [['delete', key]])
+    const [{ point }] = await stopped
+    if (!map.has(key)) return t.kill(writer)
+    writesBeforeCommit.push(point)
+    await writer.resume()
+    await deleted
+    map.set(key, 1)
+  }
+}
+
 const hasShrunk = (before, after) => after.entries < before.entries
 
 export const mapScenarios = [
@@ -169,10 +189,7 @@ export const mapScenarios = [
 
   scenario('repairing after a writer that died', async (map, t) => {
     fill(map, 6)
-    const writer = await t.doomed()
-    await writer.call('useMap', [])
-    await t.stopInside(writer, () => map.inspect().writers.length > 0, 'useMap', [['delete', 'none']])
-    await t.kill(writer)
+    await killAtCommit(t, map, 'key 0')
     return [['increment', 'number']]
   }),
 ]
