@@ -10,6 +10,7 @@ bool isWaiting(const RecordSnapshot& entry) { return entry.is(Record::kCount); }
 }  // namespace
 
 void Cond::signal() {
+  cell_.checkPresent();
   for (std::optional<RecordSnapshot> first; (first = waiters_.oldest(isWaiting));) {
     if (first->is(Record::kAsync)) {
       // A blocking call overtakes its own thread's async waits.
@@ -42,6 +43,7 @@ void Cond::signalAll(Filter filter) {
 
 // The dead are left unsignalled, or their burial would wake a later round of waiters.
 void Cond::broadcast() {
+  cell_.checkPresent();
   signalAll(
       [&](const RecordSnapshot& entry) { return isWaiting(entry) && !waiters_.reapIfDead(entry); });
 }

@@ -115,6 +115,14 @@ ClaimSnapshot KeyedMutex::takeClaim(bool mayDispose) {
   }
 }
 
+// In process memory a table is only a number, and cannot be deleted.
+void KeyedMutex::keepPresent(Claim& mine) const {
+  Space& space = member_.space();
+  if (!space.isRegion() || space.cell<CellHead>(key_.table).keepPresent()) return;
+  mine.state.store(node::freed(mine.state.load()));
+  throwRemovedObject();
+}
+
 Link KeyedMutex::claim(uint64_t flags) {
   ClaimSnapshot mine = takeClaim(flags & Claim::kDisposable);
   Shared<uint64_t>* words = wordsAt(member_.space(), mine.link, key_.wordCount());
@@ -123,6 +131,7 @@ Link KeyedMutex::claim(uint64_t flags) {
   mine.claim->table.stage(key_.table);
   mine.claim->hash.store(key_.hash);  // not staged: it is the first thing that a rival reads
   mine.claim->state.store(mine.state |= node::kPublished | flags);
+  keepPresent(*mine.claim);
 
   if (!find([&](const ClaimSnapshot& entry) { return entry.link != mine.link; })) {
     mine.claim->state.store(mine.state | Claim::kHeld);
@@ -186,7 +195,23 @@ void KeyedMutex::sweep(Member& by, uint32_t slot) {
     for (uint64_t state; slotIndex(node::owner(state = claim.state.load())) == slot;) {
       abandon(space, {&claim, link, state});
     }
+    const uint64_t state = claim.state.load();
+    const bool awaitsRecovery = (state & node::kPublished) && node::owner(state) == 0;
+    if (awaitsRecovery && space.isRegion() && space.cell<CellHead>(claim.table.load()).isRemoved()) {
+      claim.state.cas(state, node::freed(state));
+    }
   });
+}
+
+bool KeyedMutex::hasHeldKey(Member& by, Ref table) {
+  Space& space = by.space();
+  bool isHeld = false;
+  forEachNode<Claim>(space, space.header().claims, [&](Claim& claim, Link) {
+    const uint64_t state = claim.state.load();
+    isHeld = isHeld || ((state & node::kPublished) && claim.table.load() == table &&
+                        node::owner(state) != 0 && space.isAlive(node::owner(state)));
+  });
+  return isHeld;
 }
 
 void KeyedMutex::survey(Space& space, Survey& survey) {
@@ -225,6 +250,7 @@ Status KeyWait::attempt() {
     } else if (rival->change(node::taken(rival->state, member().id()) | node::kPublished |
                              Claim::kHeld | Claim::kAbandoned | (flags_ & Claim::kGuarded) |
                              (flags_ & rival->state & Claim::kDisposable))) {
+      mutex_.keepPresent(*rival->claim);
       return Status::kAbandoned;
     }
   }

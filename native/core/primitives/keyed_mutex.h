@@ -70,6 +70,7 @@ class KeyedMutex {
   // The claim that holds the key, or that it was abandoned with.
   std::optional<ClaimSnapshot> holder() const;
 
+  static bool hasHeldKey(Member& by, Ref table);
   static void sweep(Member& by, uint32_t slot);
   static void survey(Space& space, Survey& survey);
   // Nothing if the claim has changed hands since `entry` was read.
@@ -82,6 +83,7 @@ class KeyedMutex {
   std::optional<ClaimSnapshot> find(Filter filter) const;
   ClaimSnapshot takeClaim(bool mayDispose);
   Link claim(uint64_t flags);
+  void keepPresent(Claim& mine) const;
   void dispatch();
   void repair();
 
@@ -112,6 +114,7 @@ inline constexpr KindTraits kKeyedMutexTraits = {
     .cellSize = fixedSize<kBlockSize>,
     .sweepNodes = KeyedMutex::sweep,
     .surveyNodes = KeyedMutex::survey,
+    .isBusy = KeyedMutex::hasHeldKey,
 };
 
 }  // namespace shmsync

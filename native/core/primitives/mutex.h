@@ -60,6 +60,8 @@ class Mutex {
 
   Release unlock(bool guarded);
   void markRecovered();
+  // Leaves a deleted lock held by nobody, so that no thread can take or release it by its fast path.
+  static void seal(Member& by, Ref ref) { by.space().cell<MutexCell>(ref).word.store(kLocked); }
 
   virtual void dispatch();
   virtual void repair();
@@ -139,17 +141,37 @@ class LockWaitFor final : public LockWait {
   Lock lock_;
 };
 
+template <class Lock>
+bool tryLockForGood(Member& by, Ref ref) {
+  LockWaitFor<Lock> wait({by, Mode::kTry, kJustArrived}, ref, false);
+  const Status status = wait.start();
+  wait.leave();
+  return status == Status::kDone || status == Status::kAbandoned;
+}
+
 inline constexpr KindTraits kMutexTraits = {
     .kind = Kind::kMutex,
     .cellSize = fixedSize<sizeof(MutexCell)>,
     .sweepCell = Mutex::sweep,
+    .tryLockForGood = tryLockForGood<Mutex>,
+    .afterRemoval = Mutex::seal,
 };
 
-// A Once is a Mutex, followed by a result that only lib/ reads and writes.
+// A Once is a Mutex, followed by a result that lib/ keeps.
+struct OnceCell : MutexCell {
+  Shared<uint32_t> progress;  // zero until it first runs
+};
+
 inline constexpr KindTraits kOnceTraits = {
     .kind = Kind::kOnce,
     .cellSize = fixedSize<512>,
     .sweepCell = Mutex::sweep,
+    .tryLockForGood = tryLockForGood<Mutex>,
+    .afterRemoval =
+        [](Member& by, Ref ref) {
+          by.space().cell<OnceCell>(ref).progress.store(0);
+          Mutex::seal(by, ref);
+        },
 };
 
 }  // namespace shmsync

@@ -71,6 +71,8 @@ inline constexpr KindTraits kRWMutexTraits = {
     .kind = Kind::kRWMutex,
     .cellSize = fixedSize<sizeof(MutexCell)>,
     .sweepCell = Mutex::sweep,
+    .tryLockForGood = tryLockForGood<RWMutex>,
+    .afterRemoval = Mutex::seal,
 };
 
 }  // namespace shmsync

@@ -9,6 +9,7 @@ constexpr int kPausesAfterClash = 30;
 }  // namespace
 
 bool WaitGroup::add(int64_t delta) {
+  cell_.checkPresent();
   for (;;) {
     // The round that is over must be released before the next begins.
     if (cell_.word.load() == kWaiters) settle();
@@ -28,6 +29,9 @@ void WaitGroup::startTask(Lease lease) {
   if (cell_.word.load() == kWaiters) settle();
   lease.revoke(lease.count() + 1);
   cell_.tasksStarted.add(1);
+  if (cell_.keepPresent()) return;
+  lease.revoke(lease.count() - 1);
+  throwRemovedObject();
 }
 
 void WaitGroup::finishTask(Lease lease) {
@@ -36,6 +40,7 @@ void WaitGroup::finishTask(Lease lease) {
 }
 
 uint64_t WaitGroup::count() {
+  cell_.checkPresent();
   tasks_.reapDeadHolders();
   const uint64_t total = tasks_.held() + cell_.word.load() / kOne;
   if (total == 0) settle();  // whoever sees the end of a round may begin the next
@@ -51,6 +56,7 @@ uint64_t WaitGroup::drawTicket() {
 }
 
 void WaitGroup::settle() {
+  if (cell_.isRemoved()) return;  // its word must stay sealed
   for (;;) {
     const uint64_t tickets = cell_.tickets.load();
     const bool isAwaited = cell_.released.load() < tickets;
@@ -76,6 +82,7 @@ void WaitGroup::reportDeath(const RecordSnapshot& tasks) {
 }
 
 void WaitGroup::reset() {
+  cell_.checkPresent();
   tasks_.reapDeadHolders();
   const uint64_t failures = cell_.failures.load();
   cell_.word.clear(~kWaiters);

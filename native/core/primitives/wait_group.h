@@ -93,6 +93,7 @@ inline constexpr KindTraits kWaitGroupTraits = {
     .reapedRole = Role::kTask,
     .beforeReap = [](Member& by, Ref ref,
                      const RecordSnapshot& dead) { WaitGroup(by, ref).reportDeath(dead); },
+    .afterRemoval = [](Member& by, Ref ref) { by.space().cell<WaitGroupCell>(ref).word.store(WaitGroup::kWaiters); },
 };
 
 }  // namespace shmsync

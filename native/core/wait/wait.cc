@@ -7,12 +7,13 @@
 namespace shmsync {
 
 Status Wait::start() {
-  Status status = attempt();
+  checkPresent();
+  Status status = attemptAndKeep();
   if (status != Status::kPending) return status;
   if (isTry()) return lastTry();
   const Nanos gap = arrival_.since == kJustArrived ? clashGap() : 0;
   hasClashed_ = gap > 0;
-  if (hasClashed_ && mayBusyWait() && member().spinner().standAside(gap)) status = attempt();
+  if (hasClashed_ && mayBusyWait() && member().spinner().standAside(gap)) status = attemptAndKeep();
   if (status != Status::kPending) return status;
   publish();
   // Whoever frees the primitive after this second try will see the record.
@@ -33,13 +34,21 @@ void Wait::publish() {
   arrival_.link = entry.link;
   nextPatrol_ = arrival_.since + kAlertInterval;
   if (mode_ != Mode::kAsync) member().slot().blockedOn.store(entry.link);
+  keepPresent();
 }
 
 Status Wait::poll() {
   if (hasFailed_) std::rethrow_exception(failure_);
   wasWoken_ = isPublished() && isWoken();
   if (wasWoken_) record_->state.clear(Record::kWoken | Record::kSkipped | Record::kDozing);
-  return attempt();
+  checkPresent();
+  return attemptAndKeep();
+}
+
+Status Wait::attemptAndKeep() {
+  const Status status = attempt();
+  if (status != Status::kPending) keepPresent();
+  return status;
 }
 
 Status Wait::lastTry() {
@@ -76,6 +85,7 @@ bool Wait::wasMadeWatcher() const {
 }
 
 Nanos Wait::patrol(Nanos now) {
+  checkPresent();
   list_.reapDeadFront();
   repair();
   dispatch();

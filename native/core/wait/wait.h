@@ -82,6 +82,9 @@ class Wait {
  protected:
   Wait(const Caller& caller, ListId listId, uint32_t amount = 0)
       : list_(caller.member, listId),
+        deletable_(caller.member.space().isRegion() && namesCell(roleOf(listId))
+                       ? &caller.member.space().cell<CellHead>(refOf(listId))
+                       : nullptr),
         mode_(caller.mode),
         arrival_{caller.since, UINT32_MAX},
         amount_(amount) {}
@@ -129,8 +132,16 @@ class Wait {
  private:
   bool wasMadeWatcher() const;
   bool closesDeadlock();
+  Status attemptAndKeep();
+  void checkPresent() const {
+    if (deletable_) deletable_->checkPresent();
+  }
+  void keepPresent() const {
+    if (deletable_ && !deletable_->keepPresent()) throwRemovedObject();
+  }
 
   const WaitList list_;
+  CellHead* const deletable_;  // the object's cell, if it is in a region
   const Mode mode_;
   Arrival arrival_;
   const uint32_t amount_;
