@@ -1,5 +1,3 @@
-export { Channel, type ChannelOptions } from './data/channel'
-export { Cond } from './signals/cond'
 export {
   ChannelClosedError,
   DeadlockError,
@@ -11,30 +9,39 @@ export {
   TimeoutError,
   type RegionErrorCode,
 } from './base/errors'
-export type { Handle } from './space/handle'
-export { KeyedMutex } from './locks/keyed-mutex'
-export { lockAll, lockAllAsync } from './locks/lock-all'
-export type { AsyncGuard, AsyncLocker, Guard, Locker } from './locks/locker'
-export { Mutex } from './locks/mutex'
-export { Once, type OnceOptions, type OnceRun } from './signals/once'
 export type {
   AsyncLockOptions,
   AsyncWaitOptions,
   DeadOwner,
+  IterationOptions,
   LockOptions,
   Recover,
   RecoverOptions,
+  Synchronous,
   WaitOptions,
 } from './base/options'
+export type { HolderInfo, LockState, ThreadInfo, WaiterInfo } from './base/snapshots'
+export type { Handle } from './space/handle'
+export type { ContentionEvent, EventSubject, RecoveryEvent } from './diagnostics/events'
 export {
   startMutexProfile,
   type MutexProfile,
   type MutexProfileOptions,
 } from './diagnostics/profile'
-export { Region, type RegionOptions, type TypedArrayClass } from './region'
-export { RWMutex } from './locks/rw-mutex'
-export { Semaphore } from './locks/semaphore'
-export { SharedValue, type SharedValueOptions } from './data/shared-value'
-export type * from './base/snapshots'
-export type { ContentionEvent, EventSubject, RecoveryEvent } from './diagnostics/events'
-export { WaitGroup } from './signals/wait-group'
+export type { Guard } from './locks/guard'
+export { KeyedMutex, type KeyedMutexSnapshot } from './locks/keyed-mutex'
+export { lockAll, lockAllAsync } from './locks/lock-all'
+export type { AsyncGuard, AsyncLocker, Locker } from './locks/locker'
+export { Mutex, type MutexSnapshot } from './locks/mutex'
+export { RWMutex, type RWMutexSnapshot } from './locks/rw-mutex'
+export { Semaphore, type SemaphoreSnapshot } from './locks/semaphore'
+export { Cond, type CondSnapshot } from './signals/cond'
+export { Once, type OnceOptions, type OnceRun, type OnceSnapshot } from './signals/once'
+export { WaitGroup, type WaitGroupSnapshot } from './signals/wait-group'
+export type { ArraySnapshot, TypedArrayClass } from './data/array'
+export { Channel, type ChannelOptions, type ChannelSnapshot } from './data/channel'
+export { SharedValue, type SharedValueOptions, type SharedValueSnapshot } from './data/shared-value'
+export type { RegionSnapshot } from './region/inspection'
+export type { ObjectSnapshot, PrimitiveSnapshot } from './region/kinds'
+export { Region, type RegionOptions } from './region/region'
+export type { SuspectedCycle, SuspectedWait } from './region/suspects'

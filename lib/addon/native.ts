@@ -1,4 +1,5 @@
-// The addon's functions and the numbers that they take and return. See native/binding/.
+// The addon's functions and the numbers that they take and return. See native/binding/. Each
+// primitive declares its own functions in its own file.
 import type { ThreadInfo } from '../base/snapshots'
 
 /** How a wait ended. A call that begins a wait returns one of these, or the wait's positive id. */
@@ -26,7 +27,8 @@ export const enum Release {
   HeldOtherwise,
 }
 
-export const enum Lane {
+/** What a record says of its thread: what it waits for, or what it has a lease on. */
+export const enum Role {
   Lock,
   Read,
   ReadHold,
@@ -41,6 +43,7 @@ export const enum Lane {
   Store,
 }
 
+/** The constants of the shared structures, as the addon was compiled with them. */
 export interface Layout {
   locked: number
   woken: number
@@ -50,7 +53,7 @@ export interface Layout {
   ownerShift: number
   mutexBytes: number
   leaseOne: number
-  maxShares: number
+  maxHolds: number
   leaseOffset: number
   groupOne: number
   maxGroupCount: number
@@ -62,10 +65,12 @@ export interface Layout {
 }
 
 export interface Hooks {
-  /** A notifier has mail. */
-  summon(): void
+  /** A notifier has waits or alarms that are due. */
+  drain(): void
   /** The running call has woken one of this thread's own async waits. */
-  mailForSelf(): void
+  drainSoon(): void
+  /** Throws RangeError unless the stack has that many bytes to spare. */
+  probeStack(bytes: number): void
   regionError(code: string, path: string, reason: string): Error
 }
 
@@ -105,17 +110,10 @@ export interface NativeLock {
   deadOwner: ThreadInfo | null
 }
 
-export interface NativeKey extends NativeLock {
-  table: number
-  key: string
-  records: NativeRecord[]
-}
-
 /** The first arguments of a call that begins a wait. `since` is 0 for now. */
-type Begin = [home: number, mode: Mode, since: number]
-type At = [home: number, ref: number]
-type Key = [table: number, key: string]
-type Shape = [capacity: number, maxBytes: number]
+export type Begin = [member: number, mode: Mode, since: number]
+/** The first arguments of a call about one cell. */
+export type At = [member: number, ref: number]
 
 export interface Native {
   copyId: number
@@ -125,33 +123,41 @@ export interface Native {
   isFirstThread: boolean
   layout: Layout
   start(threadId: number, hooks: Hooks): void
+  /** Throws RangeError unless the stack has room to finish taking a lock, and to release it. */
+  checkStack(): void
+  /** Tells the garbage collector of memory that collecting would free. */
+  adjustExternalMemory(bytes: number): void
 
   joinProcess(): number
   joinRegion(options: FileOptions): number
-  leave(home: number): void
+  leave(member: number): void
   removeRegion(options: FileOptions): boolean
   /** The same for every path to one file, and '' if there is none. */
   fileId(path: string): string
   /** The same, for the file that has been joined, wherever its path now leads. */
-  fileIdOf(home: number): string
+  fileIdOf(member: number): string
   regionDirectory(): string
   userId(): number
-  threadIdIn(home: number): number
+  memberId(member: number): number
   /** Changes how this thread is shown to others, alive or dead. */
-  setIdentity(home: number, pid: number, threadId: number): void
-  nonceOf(home: number): string
-  lockDescriptor(home: number): number
-  findObject(home: number, name: string): NamedObject | undefined
+  setIdentity(member: number, pid: number, threadId: number): void
+  nonceOf(member: number): string
+  lockDescriptor(member: number): number
+  cellSize(kind: number, ...parameters: Parameters): number
+  findObject(member: number, name: string): NamedObject | undefined
   findOrMakeObject(
-    home: number,
+    member: number,
     name: string,
     kind: number,
     size: number,
     ...parameters: Parameters
   ): NamedObject
-  listObjects(home: number): NamedObject[]
-  /** A plain ArrayBuffer over the same memory, where the runtime cannot make a shared one. */
-  share(home: number, offset: number, size: number): SharedArrayBuffer | ArrayBuffer
+  listObjects(member: number): NamedObject[]
+  /**
+   * The space's memory, which is unmapped at `leave()` unless a buffer `keepsMapped`. A plain
+   * ArrayBuffer over the same memory, where the runtime cannot make a shared one.
+   */
+  share(member: number, offset: number, size: number, keepsMapped: boolean): ArrayBufferLike
   addressOf(view: ArrayBufferView): number
   isInRegion(view: ArrayBufferView): boolean
   useScratch(view: ArrayBufferView): void
@@ -159,78 +165,29 @@ export interface Native {
   randomDigits(): string
 
   /** Milliseconds on a clock that all processes share, and that fake timers leave alone. */
-  now(): number
+  now(this: void): number
+  /** `checkStack()` and `now()` in one call, for a wait that is about to be queued. */
+  arrive(): number
   sleep(wait: number, deadline: number): Status
   poll(wait: number): Status
   repair(wait: number): void
   end(wait: number): void
   setQueued(wait: number, count: number): void
-  setAlarm(home: number, at: number): number
-  clearAlarm(home: number, alarm: number, at: number): void
-  collect(home: number): number[]
+  setAlarm(member: number, at: number): number
+  clearAlarm(member: number, alarm: number, at: number): void
+  /** The ids of the waits that have been woken, then of some alarms that are due. */
+  takeDue(member: number): number[]
   keepAlive(isWaiting: boolean): void
-
-  lock(...args: [...Begin, ref: number, mayHaveReaders: boolean, guarded: boolean]): number
-  unlock(...args: [...At, mayHaveReaders: boolean, guarded: boolean]): Release
-  markRecovered(...args: At): void
-  rlock(...args: [...Begin, ref: number, lease: number, mayJoin: boolean]): number
-  lockIfIdle(...args: [...At, guarded: boolean]): boolean
-  rlockIfIdle(...args: [...At, lease: number]): boolean
-  runlock(...args: [...At, lease: number]): void
-  downgrade(...args: [...At, lease: number]): void
-
-  /** The claim that now holds the key, or 0. */
-  lockIdleKey(home: number, ...args: [...Key, guarded: boolean, disposable: boolean]): number
-  unlockClaim(home: number, claim: number, guarded: boolean): Release
-  lockKey(...args: [...Begin, ...Key, guarded: boolean, disposable: boolean]): number
-  unlockKey(home: number, ...args: [...Key, guarded: boolean]): Release
-  markKeyRecovered(home: number, ...key: Key): void
-  holdsKey(home: number, ...key: Key): boolean
-
-  openLease(...args: [...At, lane: Lane]): number
-  closeLease(home: number, lease: number): void
-  acquire(...args: [...Begin, ref: number, permits: number, lease: number, count: number]): number
-  release(...args: [...At, permits: number, lease: number, count: number]): void
-
-  groupAdd(...args: [...At, delta: number]): boolean
-  startTask(...args: [...At, lease: number]): void
-  finishTask(...args: [...At, lease: number]): void
-  groupCount(...args: At): number
-  groupReset(...args: At): void
-  drawTicket(...args: At): number
-  groupWait(...args: [...Begin, ref: number, ticket: number]): number
-
-  condWait(...args: [...Begin, ref: number, lockHome: number, lock: number]): number
-  condExtend(wait: number): boolean
-  condWithdraw(wait: number): boolean
-  condFinishSignal(wait: number): void
-  signal(...args: At): void
-  broadcast(...args: At): void
-
-  channelSize(...shape: Shape): number
-  send(...args: [...Begin, ref: number, ...Shape]): number
-  receive(...args: [...Begin, ref: number, ...Shape]): number
-  closeChannel(...args: [...At, ...Shape]): void
-  channelLength(...args: [...At, ...Shape]): number
-  isChannelClosed(...args: [...At, ...Shape]): boolean
-  valueSize(maxBytes: number): number
-  currentValue(...args: [...At, maxBytes: number]): number
-  loadValue(...args: [...At, maxBytes: number]): number
-  /** An `expectedVersion` of -1 accepts any. */
-  storeValue(...args: [...Begin, ref: number, maxBytes: number, expectedVersion: number]): number
+  openLease(...args: [...At, role: Role]): number
+  closeLease(member: number, lease: number): void
 
   /** What `listObjects` gives, oldest first and by column. */
   tabulateObjects(
-    home: number,
+    member: number,
   ): { names: string[] } & Record<'refs' | 'kinds' | 'sizes' | 'firsts' | 'seconds', Float64Array>
   /** The first word of a cell. */
   inspectWord(...args: At): number
-  inspectLock(...args: At): NativeLock & { starving: boolean }
-  inspectLane(...args: [...At, lane: Lane]): NativeRecord[]
-  inspectKey(home: number, ...key: Key): NativeLock
-  /** A `table` of 0 means all. */
-  inspectKeys(home: number, table: number): NativeKey[]
-  deadMember(...args: [...At, orLast: boolean]): ThreadInfo | null
-  listUsers(home: number): ThreadInfo[]
-  lastDeadlock(home: number): (ThreadInfo & { ref: number; key?: string })[]
+  inspectRecords(...args: [...At, role: Role]): NativeRecord[]
+  listMembers(member: number): ThreadInfo[]
+  lastDeadlock(member: number): (ThreadInfo & { ref: number; key?: string })[]
 }

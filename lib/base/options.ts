@@ -30,6 +30,11 @@ export interface AsyncWaitOptions extends WaitOptions {
   signal?: AbortSignal | undefined
 }
 
+export interface IterationOptions {
+  /** Ends the iteration, by rejecting with `signal.reason`. */
+  signal?: AbortSignal | undefined
+}
+
 export interface LockOptions extends WaitOptions, RecoverOptions {}
 export interface AsyncLockOptions extends AsyncWaitOptions, RecoverOptions {}
 
@@ -38,6 +43,8 @@ export const enum Accepts {
   Timeout = 1,
   Signal = 2,
   Recover = 4,
+  /** A signal that is aborted already, which the caller will report itself. */
+  Aborted = 8,
   Async = Timeout | Signal,
 }
 
@@ -89,17 +96,17 @@ export function checkOptions(options: unknown, accepts: number): void {
   if (recover !== undefined && recover !== 'ignore' && typeof recover !== 'function') {
     throw new TypeError(`recover must be a function or 'ignore', not ${show(recover)}`)
   }
-  if (signal !== undefined) checkSignal(signal)
+  if (signal !== undefined) checkSignal(signal, accepts)
 }
 
 // By its shape, since it may come from another realm.
-function checkSignal(value: unknown): void {
+function checkSignal(value: unknown, accepts: number): void {
   const signal = value as AbortSignal | null
   const aborted = signal?.aborted
   if (typeof aborted !== 'boolean' || typeof signal?.addEventListener !== 'function') {
     throw new TypeError(`signal must be an AbortSignal, not ${show(value)}`)
   }
-  if (aborted) throw signal.reason
+  if (aborted && (accepts & Accepts.Aborted) === 0) throw signal.reason
 }
 
 /** @internal The `recover` of a lock that is being made. */
@@ -150,3 +157,6 @@ export function rejecting<T>(call: () => Promise<T>): Promise<T> {
     return Promise.reject(error as Error)
   }
 }
+
+/** The result of a callback that a blocking call cannot wait for: anything but a promise. */
+export type Synchronous<T> = T extends PromiseLike<unknown> ? never : T

@@ -1,5 +1,5 @@
 // `shmsync inspect`: one look at a region.
-import { inspectRegion } from '../diagnostics/inspection'
+import { inspectRegion } from '../region/inspection'
 import { parse } from './arguments'
 import { print, printJson } from './output'
 import { observe } from './regions'

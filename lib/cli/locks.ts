@@ -1,11 +1,14 @@
 // From a name and flags on the command line to the lock that they mean.
-import { kindOf, locateIn } from '../space/local'
-import type { Scope } from '../space/member'
-import { KEYED_MUTEX, MUTEX, RW_MUTEX } from '../kinds'
-import type { Kind } from '../kinds'
-import type { BaseLocker } from '../locks/locker'
 import { quote } from '../base/text'
+import type { Kind, Scope } from '../space/state'
 import { native } from '../space/thread'
+import { KEYED_MUTEX, KeyedMutex } from '../locks/keyed-mutex'
+import type { Lock } from '../locks/lock'
+import { lockOf } from '../locks/locker'
+import type { Locker } from '../locks/locker'
+import { MUTEX, Mutex } from '../locks/mutex'
+import { RW_MUTEX, RWMutex } from '../locks/rw-mutex'
+import { kindOf, locateIn } from '../region/directory'
 import { Failure } from './failure'
 
 export interface LockChoice {
@@ -14,31 +17,27 @@ export interface LockChoice {
   shared?: boolean | undefined
 }
 
-export function kindNamed({ home }: Scope, name: string): Kind | undefined {
-  const object = native.findObject(home.index, name)
-  return object && kindOf(home, object)
+export function kindAt({ member }: Scope, name: string): Kind | undefined {
+  const object = native.findObject(member.index, name)
+  return object && kindOf(member, object)
 }
 
-/** Makes the lock if there is no object of that name. */
-export function lockIn(scope: Scope, { lock, key, shared }: LockChoice): BaseLocker {
-  const kind = kindNamed(scope, lock) ?? MUTEX
-  const locate = locateIn(scope, lock)
-  if (key !== undefined) {
-    const { KeyedMutex } = require('../locks/keyed-mutex') as typeof import('../locks/keyed-mutex')
-    return new KeyedMutex(undefined, locate).locker(key) as BaseLocker
-  }
+function lockerIn(scope: Scope, { lock, key, shared }: LockChoice): Locker {
+  const kind = kindAt(scope, lock) ?? MUTEX
+  if (key !== undefined) return new KeyedMutex(undefined, locateIn(scope, lock)).locker(key)
   if (shared || kind === RW_MUTEX) {
-    const { RWMutex } = require('../locks/rw-mutex') as typeof import('../locks/rw-mutex')
-    const writer = new RWMutex(undefined, locate)
-    return shared ? (writer.rlocker() as BaseLocker) : writer
+    const writer = new RWMutex(undefined, locateIn(scope, lock))
+    return shared ? writer.rlocker() : writer
   }
-  if (kind === MUTEX) {
-    const { Mutex } = require('../locks/mutex') as typeof import('../locks/mutex')
-    return new Mutex(undefined, locate)
-  }
+  if (kind === MUTEX) return new Mutex(undefined, locateIn(scope, lock))
   throw new Failure(
     kind === KEYED_MUTEX
       ? `${quote(lock)} is a KeyedMutex: say which key, with --key`
       : `${kind.name} ${quote(lock)} is not a Mutex, an RWMutex or a KeyedMutex`,
   )
+}
+
+/** Makes the lock if there is no object of that name. */
+export function lockIn(scope: Scope, choice: LockChoice): Lock {
+  return lockOf(lockerIn(scope, choice))!
 }

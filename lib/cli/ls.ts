@@ -25,7 +25,9 @@ function listingOf(name: string): Listing[] {
   const bytes = lstatSync(path, { throwIfNoEntry: false })?.size
   if (bytes === undefined) return []
   try {
-    return [{ name, path, bytes, users: observe(name, (home) => native.listUsers(home.index)) }]
+    return [
+      { name, path, bytes, users: observe(name, (member) => native.listMembers(member.index)) },
+    ]
   } catch (error) {
     return [{ name, path, bytes, users: [], error: (error as Error).message }]
   }

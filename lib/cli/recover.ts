@@ -1,12 +1,14 @@
 // `shmsync recover`: clears the mark that a dead holder has left on a lock.
-import type { Scope } from '../space/member'
-import type { BaseLocker } from '../locks/locker'
+import type { Scope } from '../space/state'
+import type { Lock } from '../locks/lock'
 import type { DeadOwner } from '../base/options'
-import type { KeyedMutexSnapshot, LockState, MutexSnapshot } from '../base/snapshots'
+import type { LockState } from '../base/snapshots'
+import { inspectOpen } from '../space/primitive'
+import type { KeyedMutexSnapshot } from '../locks/keyed-mutex'
 import { nameThread, quote } from '../base/text'
 import { parse } from './arguments'
 import { Failure } from './failure'
-import { kindNamed, lockIn } from './locks'
+import { kindAt, lockIn } from './locks'
 import type { LockChoice } from './locks'
 import { print } from './output'
 import { visit } from './regions'
@@ -14,13 +16,13 @@ import { visit } from './regions'
 /** Others may be passing through the lock, each to be told that it is abandoned. */
 const PATIENCE_MS = 1000
 
-function stateOf(lock: BaseLocker): LockState | undefined {
-  const snapshot = lock.snapshot<MutexSnapshot | KeyedMutexSnapshot>()
+function stateOf(lock: Lock): LockState | undefined {
+  const snapshot = inspectOpen<LockState | KeyedMutexSnapshot>(lock)
   return 'keys' in snapshot ? snapshot.keys.find(({ key }) => key === lock.key) : snapshot
 }
 
 function recoverIn(scope: Scope, choice: LockChoice): string {
-  if (kindNamed(scope, choice.lock) === undefined)
+  if (kindAt(scope, choice.lock) === undefined)
     throw new Failure(`The region has no lock ${quote(choice.lock)}: "shmsync inspect" lists them`)
   const lock = lockIn(scope, choice)
   const state = stateOf(lock)

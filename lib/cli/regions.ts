@@ -1,7 +1,7 @@
 // Opening the regions that exist, without making one.
 import { RegionError } from '../base/errors'
 import { closeScope, openScope } from '../space/member'
-import type { Home, Scope } from '../space/member'
+import type { Member, Scope } from '../space/state'
 import { fileOf, listNames } from '../space/region-path'
 import { quote } from '../base/text'
 import { Failure } from './failure'
@@ -37,8 +37,8 @@ function using<T>(nameOrPath: string, observe: boolean, use: (scope: Scope) => T
 }
 
 /** Reads a region without becoming one of its users, which would tidy up after the dead. */
-export function observe<T>(nameOrPath: string, read: (home: Home) => T): T {
-  return using(nameOrPath, true, ({ home }) => read(home))
+export function observe<T>(nameOrPath: string, read: (member: Member) => T): T {
+  return using(nameOrPath, true, ({ member }) => read(member))
 }
 
 /** Joins a region for the length of a call. */

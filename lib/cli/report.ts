@@ -1,14 +1,11 @@
 // A region's snapshot as lines of text, with what needs attention first.
-import { holdersOf } from '../diagnostics/inspection'
-import type {
-  LockState,
-  ObjectSnapshot,
-  RegionSnapshot,
-  SuspectedCycle,
-  ThreadInfo,
-  WaiterInfo,
-} from '../base/snapshots'
+import type { LockState, ThreadInfo, WaiterInfo } from '../base/snapshots'
 import { nameThread, printable, quote } from '../base/text'
+import { ownerOf } from '../diagnostics/inspection'
+import type { RegionSnapshot } from '../region/inspection'
+import { kindNamed } from '../region/kinds'
+import type { ObjectSnapshot } from '../region/kinds'
+import type { SuspectedCycle } from '../region/suspects'
 import { counted, formatDuration, listSome, nameProcesses } from './format'
 import { Style, styled } from './output'
 import { table } from './table'
@@ -74,7 +71,7 @@ function itemsOf(object: ObjectSnapshot): Item[] {
     name: nameOf(name),
     state: stateOf(object),
     isAbandoned: 'abandoned' in object && object.abandoned,
-    holders: object.kind === 'array' ? [] : holdersOf(object),
+    holders: kind === 'KeyedMutex' ? [] : kindNamed(kind).holders(object),
     waiters: object.kind === 'array' || object.kind === 'KeyedMutex' ? [] : object.waiters,
   }
   if (object.kind !== 'KeyedMutex') return [item]
@@ -83,7 +80,7 @@ function itemsOf(object: ObjectSnapshot): Item[] {
     name: nameOf(name, lock.key),
     state: lockState(lock),
     isAbandoned: lock.abandoned,
-    holders: lock.owner === null ? [] : [lock.owner],
+    holders: ownerOf(lock),
     waiters: lock.waiters,
   }))
   return [item, ...keys]

@@ -1,6 +1,6 @@
 // `shmsync rm`: deletes a region that nobody has open.
 import { RegionError } from '../base/errors'
-import { Region } from '../region'
+import { Region } from '../region/region'
 import { native } from '../space/thread'
 import { parse } from './arguments'
 import { Failure } from './failure'
@@ -13,7 +13,7 @@ export function rm(args: string[]): void {
     if (!Region.remove(region)) throw noSuchRegion(region)
   } catch (error) {
     if (!(error instanceof RegionError && error.code === 'ERR_SYNC_REGION_IN_USE')) throw error
-    const users = observe(region, (home) => native.listUsers(home.index))
+    const users = observe(region, (member) => native.listMembers(member.index))
     throw users.length === 0 ? error : new Failure(`${error.message} (${nameProcesses(users)})`)
   }
 }

@@ -1,7 +1,7 @@
 // `shmsync run`: holds a lock around a program.
 import { TimeoutError } from '../base/errors'
 import { closeScope, openScope } from '../space/member'
-import type { BaseLocker } from '../locks/locker'
+import type { Lock } from '../locks/lock'
 import type { DeadOwner } from '../base/options'
 import { isReadLock } from '../locks/read-lock'
 import { fileOf } from '../space/region-path'
@@ -50,12 +50,12 @@ function wasJob({ threadId }: DeadOwner): boolean {
 
 /** One run of a program under a lock. */
 class Run {
-  readonly #lock: BaseLocker
+  readonly #lock: Lock
   readonly #program: Program
   #ending: Ending | undefined
   #leavesAbandoned = false
 
-  constructor(lock: BaseLocker, program: Program) {
+  constructor(lock: Lock, program: Program) {
     this.#lock = lock
     this.#program = program
   }
@@ -81,7 +81,7 @@ class Run {
   }
 
   #appearAs(id: RunId, pid = process.pid): void {
-    native.setIdentity(this.#lock.scope.home.index, pid, id >>> 0)
+    native.setIdentity(this.#lock.scope.member.index, pid, id >>> 0)
   }
 
   // The program shares the descriptor that says this process is alive, so if this process is
@@ -90,7 +90,7 @@ class Run {
     this.#appearAs(id)
     if (dead === undefined) delete process.env.SHMSYNC_OWNER_DIED
     else process.env.SHMSYNC_OWNER_DIED = String(dead.pid)
-    this.#ending = await this.#program.run(native.lockDescriptor(this.#lock.scope.home.index))
+    this.#ending = await this.#program.run(native.lockDescriptor(this.#lock.scope.member.index))
     return this.#ending
   }
 

@@ -1,5 +1,5 @@
 // `shmsync top`: the report of `inspect`, redrawn.
-import { inspectRegion } from '../diagnostics/inspection'
+import { inspectRegion } from '../region/inspection'
 import { printable } from '../base/text'
 import { parse } from './arguments'
 import { print } from './output'

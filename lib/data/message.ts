@@ -3,14 +3,14 @@
 import { Buffer } from 'node:buffer'
 import { types } from 'node:util'
 import { regionError } from '../base/errors'
-import type { Primitive } from '../space/primitive'
+import type { Access } from '../space/local'
 import { quote, show } from '../base/text'
-import { native, thread } from '../space/thread'
+import { native, perThread } from '../space/thread'
 
 /** A JSON text, or bytes. */
 export type Payload = string | Uint8Array
 
-type Labelled = Pick<Primitive, 'label'>
+type Labelled = Pick<Access, 'label'>
 
 const enum Format {
   Json,
@@ -31,18 +31,20 @@ export interface Scratch {
   bytes: Uint8Array
 }
 
+const shared = perThread<{ scratch?: Scratch }>('messages', () => ({}))
+
 export function scratchFor(maxBytes: number): Scratch {
-  if (thread.scratch === undefined || thread.scratch.bytes.length < maxBytes + SLACK) {
+  if (shared.scratch === undefined || shared.scratch.bytes.length < maxBytes + SLACK) {
     const buffer = new ArrayBuffer(HEADER + maxBytes + SLACK)
     const header = new Uint32Array(buffer, 0, 2)
     native.useScratch(header)
-    thread.scratch = {
+    shared.scratch = {
       header,
       text: Buffer.from(buffer, HEADER),
       bytes: new Uint8Array(buffer, HEADER),
     }
   }
-  return thread.scratch
+  return shared.scratch
 }
 
 /** The path to the first part of `value` that JSON would alter, and that part. */
@@ -125,8 +127,8 @@ export function copyOf(payload: Payload): Payload {
 }
 
 /** The message that the core has just copied out. */
-export function unstage(owner: Primitive, maxBytes: number, mustBeJson = false): unknown {
-  const scratch = thread.scratch!
+export function unstage(owner: Access, maxBytes: number, mustBeJson = false): unknown {
+  const scratch = shared.scratch!
   const header = scratch.header[0]!
   const length = header >>> FORMAT_BITS
   const format: Format = header & ((1 << FORMAT_BITS) - 1)
@@ -135,7 +137,11 @@ export function unstage(owner: Primitive, maxBytes: number, mustBeJson = false):
     if (mustBeJson && format !== Format.Json) throw new TypeError('it is not JSON')
     if (format === Format.Json) return JSON.parse(scratch.text.toString('utf8', 0, length))
   } catch {
-    throw regionError('DAMAGED', owner.cell.home.path, `the content of ${owner.label} is corrupt`)
+    throw regionError(
+      'DAMAGED',
+      owner.local.member.path,
+      `the content of ${owner.label} is corrupt`,
+    )
   }
   return format === Format.Buffer
     ? Buffer.from(scratch.bytes.subarray(0, length))

@@ -1,9 +1,9 @@
 // Reporting waits and recoveries to `diagnostics_channel` and to profiles.
 import { channel } from 'node:diagnostics_channel'
-import { nameOf } from '../space/local'
 import type { DeadOwner } from '../base/options'
-import type { Primitive } from '../space/primitive'
-import { native, thread } from '../space/thread'
+import { nameOf } from '../space/local'
+import type { Access } from '../space/local'
+import { native, perThread } from '../space/thread'
 
 /** The primitive that an event is about. */
 export interface EventSubject {
@@ -38,37 +38,40 @@ export type Sampler = () => Sample | undefined
 /** @internal */
 export type EndReport = (outcome: ContentionEvent['outcome']) => void
 
+/** @internal The profiles that are running. */
+export const samplers = perThread('samplers', () => new Set<Sampler>())
+
 const contention = channel('shmsync:contention')
 const recovery = channel('shmsync:recovery')
 
-function subjectOf({ cell, key }: Primitive): EventSubject {
+function subjectOf({ local, key }: Access): EventSubject {
   const subject = {
-    kind: cell.kind.name,
-    name: nameOf(cell),
-    region: cell.home.path || null,
+    kind: local.kind.name,
+    name: nameOf(local),
+    region: local.member.path || null,
   }
   return key === undefined ? subject : { ...subject, key }
 }
 
 /** @internal Undefined if nobody is listening. */
-export function beginReport(primitive: Primitive, async: boolean): EndReport | undefined {
-  if (thread.samplers.size === 0 && !contention.hasSubscribers) return undefined
+export function beginReport(access: Access, async: boolean): EndReport | undefined {
+  if (samplers.size === 0 && !contention.hasSubscribers) return undefined
   const samples: Sample[] = []
-  for (const sampler of thread.samplers) {
+  for (const sampler of samplers) {
     const sample = sampler()
     if (sample !== undefined) samples.push(sample)
   }
   if (samples.length === 0 && !contention.hasSubscribers) return undefined
   const since = native.now()
   return (outcome) => {
-    const event = { ...subjectOf(primitive), waitedMs: native.now() - since, async, outcome }
+    const event = { ...subjectOf(access), waitedMs: native.now() - since, async, outcome }
     for (const sample of samples) sample(event)
     contention.publish(event)
   }
 }
 
 /** @internal */
-export function reportRecovery(primitive: Primitive, owner: DeadOwner): void {
+export function reportRecovery(access: Access, owner: DeadOwner): void {
   if (recovery.hasSubscribers)
-    recovery.publish({ ...subjectOf(primitive), owner } satisfies RecoveryEvent)
+    recovery.publish({ ...subjectOf(access), owner } satisfies RecoveryEvent)
 }

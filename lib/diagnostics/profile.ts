@@ -2,8 +2,8 @@
 import { dirname } from 'node:path'
 import { checkInteger, checkNames } from '../base/options'
 import type { Frame, Tally } from './pprof'
+import { samplers } from './events'
 import type { ContentionEvent, Sampler } from './events'
-import { thread } from '../space/thread'
 
 export interface MutexProfileOptions {
   /** Record one wait in `rate`, at random, and scale the totals up to match. The default is 1. */
@@ -82,11 +82,11 @@ export function startMutexProfile(options?: MutexProfileOptions): MutexProfile {
   }
   const sampler: Sampler = () =>
     Math.random() * rate < 1 ? record.bind(undefined, callerStack()) : undefined
-  thread.samplers.add(sampler)
+  samplers.add(sampler)
 
   return {
     stop() {
-      thread.samplers.delete(sampler)
+      samplers.delete(sampler)
       return (bytes ??= encodeProfile([...tallies.values()], rate, startedAt))
     },
   }

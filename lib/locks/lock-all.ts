@@ -1,39 +1,66 @@
 // Taking several locks at once. It waits for one while holding none, then tries the rest, and if one
 // is busy, lets go and waits for that one instead. So no order of locks can deadlock.
-import type { Cell } from '../space/local'
 import { TimeoutError } from '../base/errors'
-import type { BaseLocker, Guard, Locker } from './locker'
 import { Accepts, checkOptions, isThenable } from '../base/options'
-import type { AsyncLockOptions, LockOptions } from '../base/options'
-import { isReadLock } from './read-lock'
+import type { AsyncLockOptions, LockOptions, RecoverOptions } from '../base/options'
 import { show } from '../base/text'
+import type { Local } from '../space/state'
 import { native } from '../space/thread'
+import { tryOnce } from '../wait/blocking'
+import { timeoutError } from '../wait/wait'
+import { HoldGuard } from './guard'
+import type { Guard } from './guard'
+import type { Lock } from './lock'
+import { lockOf } from './locker'
+import type { Locker } from './locker'
+import { isReadLock } from './read-lock'
+import { recoverAsync } from './recover'
 
 /** A lock that is listed twice is taken once. */
-function distinct(lockers: Iterable<Locker>): BaseLocker[] {
+function distinct(lockers: Iterable<Locker>): Lock[] {
   if (typeof (lockers as Partial<Iterable<Locker>> | undefined)?.[Symbol.iterator] !== 'function') {
     throw new TypeError(`lockers must be a list of locks, not ${show(lockers)}`)
   }
-  const byName = new Map<Cell | string, BaseLocker>()
-  for (const locker of lockers as Iterable<BaseLocker>) {
-    if (typeof locker?.tryGuard !== 'function') {
+  const byName = new Map<Local | string, Lock>()
+  for (const locker of lockers) {
+    const lock = lockOf(locker)
+    if (lock === undefined) {
       throw new TypeError(
         `lockAll takes a Mutex, an RWMutex, its rlocker() or a key's locker(), not ${show(locker)}`,
       )
     }
-    const { cell, key } = locker
-    const name = key === undefined ? cell : `${cell.home.index} ${cell.ref} ${key}`
-    const known = byName.get(name) ?? locker
-    if (isReadLock(known) !== isReadLock(locker))
-      throw new TypeError(`Cannot both read and write ${locker.label}`)
+    const { local, key } = lock
+    const name = key === undefined ? local : `${local.member.index} ${local.ref} ${key}`
+    const known = byName.get(name) ?? lock
+    if (isReadLock(known) !== isReadLock(lock))
+      throw new TypeError(`Cannot both read and write ${lock.label}`)
     byName.set(name, known)
   }
   return [...byName.values()]
 }
 
+function tryGuard(lock: Lock, options: RecoverOptions | undefined): Guard | undefined {
+  return lock.tryTake(true, options && { recover: options.recover })
+    ? new HoldGuard(lock)
+    : undefined
+}
+
+/** A promise only if there is recovering to do. */
+function tryGuardAsync(
+  lock: Lock,
+  options: RecoverOptions | undefined,
+): Guard | Promise<Guard> | undefined {
+  const recover = options?.recover ?? lock.recover
+  const abandoned = lock.tryFast(true, recover)
+    ? null
+    : tryOnce(lock.createWait(true, recover, true))
+  if (!abandoned) return abandoned === null ? new HoldGuard(lock) : undefined
+  return recoverAsync(lock, abandoned, recover).then(() => new HoldGuard(lock))
+}
+
 /** The progress of one call. */
 class Gathering implements Guard {
-  readonly #locks: BaseLocker[]
+  readonly #locks: Lock[]
   readonly #guards: Guard[] = []
   readonly #timeout: number
   readonly #deadline: number
@@ -46,7 +73,7 @@ class Gathering implements Guard {
   }
 
   /** The lock to take next, until it has them all. */
-  get next(): BaseLocker | undefined {
+  get next(): Lock | undefined {
     return this.#locks[this.#guards.length]
   }
 
@@ -76,7 +103,7 @@ class Gathering implements Guard {
   }
 
   #timeoutError(): TimeoutError {
-    return this.next!.request(true, undefined, false).timeoutError(this.#timeout)
+    return timeoutError(this.next!, this.#timeout)
   }
 
   unlock(): void {
@@ -98,11 +125,7 @@ export function lockAll(lockers: Iterable<Locker>, options?: LockOptions): Guard
   try {
     for (let lock; (lock = all.next);) {
       const timeout = all.patience()
-      all.add(
-        timeout === undefined
-          ? lock.tryGuard(options?.recover)
-          : lock.guard({ ...options, timeout }),
-      )
+      all.add(timeout === undefined ? tryGuard(lock, options) : lock.guard({ ...options, timeout }))
     }
     return all
   } catch (error) {
@@ -127,7 +150,7 @@ export async function lockAllAsync(
       const timeout = all.patience()
       const guard =
         timeout === undefined
-          ? lock.tryGuardAsync(options)
+          ? tryGuardAsync(lock, options)
           : lock.lockAsync({ ...options, timeout })
       all.add(isThenable(guard) ? await guard : guard)
       // Two calls in one thread would otherwise swap locks in lockstep, for ever.

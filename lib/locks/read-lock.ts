@@ -1,163 +1,151 @@
 // The read side of an RWMutex.
-import type { NotHeldError } from '../base/errors'
+import { Mode, Release, Role, Status } from '../addon/native'
+import { charge, gatherBare, heldIn, leaseOf, noteAdded, tryFastAdd } from '../space/lease'
+import type { Access } from '../space/local'
 import { checkOpen } from '../space/member'
-import { adjust, leaseOf, refresh } from '../space/lease'
-import type { Lease } from '../space/lease'
-import { BaseLocker } from './locker'
-import type { Abandoned } from './locker'
-import { Lane, Mode, Release, Status } from '../addon/native'
-import { HoldRequest } from '../wait/wait'
-import type { Request } from '../wait/wait'
+import type { Lease, Leased } from '../space/state'
 import { layout, native } from '../space/thread'
-import { holdsWord, noteTaker, notHeld, pumpLock, selfDeadlock, suspensionsOf } from './word-lock'
-import type { Suspension, WordLock } from './word-lock'
+import { HoldWait, Lock, notHeld, selfDeadlock } from './lock'
+import type { HoldTracker } from './lock'
+import type { Abandoned } from './recover'
+import { drainLockQueue, holdsWord } from './word-lock'
+import type { WordLock, WordState } from './word-lock'
 
-class ReadRequest extends HoldRequest<ReadLock> {
+declare module '../addon/native' {
+  interface Native {
+    rlock(...args: [...Begin, ref: number, lease: number, mayJoin: boolean]): number
+    /** Renews a revoked lease with one hold, if no writer holds the lock or waits for it. */
+    tryFastRLock(...args: [...At, lease: number]): boolean
+    runlock(...args: [...At, lease: number]): void
+    downgrade(...args: [...At, lease: number]): void
+  }
+}
+
+export interface RWState extends WordState, Leased {
+  /** The most read holds that this thread has had at once. */
+  deepest: number
+  readTracker: HoldTracker | undefined
+}
+
+class ReadWait extends HoldWait<ReadLock> {
   readonly isAsync: boolean
 
   constructor(owner: ReadLock, guarded: boolean, isAsync: boolean) {
-    super(owner, Lane.Read, guarded)
+    super(owner, Role.Read, guarded)
     this.isAsync = isAsync
   }
 
   // An async caller must not join its thread's readers, or overlapping requests would starve writers.
   begin(mode: Mode, since: number, follows: boolean): number {
-    const { cell } = this.owner
-    const { link, held } = leaseOf(cell, Lane.ReadHold)
-    if (held >= layout.maxShares) {
+    const { member, ref, queues } = this.owner.local
+    const { link, held } = leaseOf(this.owner, Role.ReadHold)
+    if (held >= layout.maxHolds) {
       throw new RangeError(
-        `A thread can have at most ${layout.maxShares} read holds of ${this.owner.label}`,
+        `A thread can have at most ${layout.maxHolds} read holds of ${this.owner.label}`,
       )
     }
     // To the core a try is a blocking call, which may overtake its own thread's writers.
-    if (this.isAsync && mode === Mode.Try && cell.queues?.has(Lane.Lock)) return Status.TimedOut
-    return native.rlock(cell.home.index, mode, since, cell.ref, link, follows || !this.isAsync)
+    if (this.isAsync && mode === Mode.Try && queues?.has(Role.Lock)) return Status.TimedOut
+    return native.rlock(member.index, mode, since, ref, link, follows || !this.isAsync)
   }
 
-  complete(status: Status): Status {
-    if (status === Status.Abandoned) {
-      noteTaker(this.owner)
-      return status
-    }
+  enter(status: Status): Abandoned | null {
+    if (status === Status.Abandoned) return this.owner.abandoned(this.guarded)
     this.owner.entered(this.guarded)
-    return Status.Done
+    return null
   }
 }
 
-/** By its shape, since it may come from another load of the package. */
-export function isReadLock(locker: BaseLocker): boolean {
-  return 'writer' in locker
+export function isReadLock(lock: Lock): lock is ReadLock {
+  return 'writer' in lock
 }
 
-export class ReadLock extends BaseLocker {
+export class ReadLock extends Lock<RWState> {
   readonly writer: WordLock
 
-  constructor(writer: WordLock) {
-    super(writer, writer.recover)
+  constructor(access: Access<RWState>, writer: WordLock) {
+    super(access, writer.recover)
     this.writer = writer
   }
 
-  unlock(): void {
-    const { lease } = this.cell
-    if (lease === undefined || lease.bare === 0) throw this.notHeld()
-    lease.bare--
-    this.releaseHold()
+  override get tracker(): HoldTracker | undefined {
+    return this.state.readTracker
   }
 
-  grab(guarded: boolean): boolean {
-    const { lease } = this.cell
-    if (lease === undefined || this.scope.closed || !(adjust(lease, 1) || this.renew(lease)))
+  tryFast(guarded: boolean): boolean {
+    const { state } = this
+    const { lease } = state
+    if (lease === undefined || this.scope.closed) return false
+    // One read hold a level of recursion could otherwise leave no stack to release the last with.
+    if (lease.held > state.deepest) {
+      native.checkStack()
+      state.deepest = lease.held
+    }
+    return tryFastAdd(this, lease, 1, guarded) || this.tryFastRenew(lease, guarded)
+  }
+
+  private tryFastRenew({ held, link }: Lease, guarded: boolean): boolean {
+    const { member, ref, queues } = this.local
+    if (held > 0 || queues !== undefined || !native.tryFastRLock(member.index, ref, link))
       return false
-    if (!guarded) lease.bare++
-    this.scope.holds++
+    this.entered(guarded)
     return true
   }
 
+  /** Counts a hold that the core has given. */
   entered(guarded: boolean): void {
-    const lease = this.cell.lease!
-    refresh(lease)
-    lease.quota = layout.maxShares
-    if (!guarded) lease.bare++
-    this.scope.holds++
+    noteAdded(this, 1, guarded)
+    this.state.lease!.limit = layout.maxHolds
   }
 
-  request(guarded: boolean, _recover: unknown, isAsync: boolean): Request<Status> {
-    return new ReadRequest(this, guarded, isAsync)
+  createWait(guarded: boolean, _recover: unknown, isAsync: boolean): HoldWait {
+    return new ReadWait(this, guarded, isAsync)
   }
 
   checkNotHeld(): void {
-    if (holdsWord(this.cell)) throw selfDeadlock(this.label, 'write-locked')
+    if (holdsWord(this.local)) throw selfDeadlock(this.label, 'write-locked')
   }
 
+  release(): void {
+    this.releaseRead(true)
+  }
+
+  unlock(): void {
+    if (this.state.bare === 0) {
+      checkOpen(this.scope)
+      const release = heldIn(this.state) > 0 ? Release.HeldOtherwise : Release.NotHeld
+      throw notHeld(`A read lock of ${this.label}`, release)
+    }
+    if (this.tally.bare < 1) gatherBare(this, 1)
+    this.releaseRead(false)
+  }
+
+  private releaseRead(guarded: boolean): void {
+    if (this.state.readTracker?.excuses(0)) charge(this, -1, guarded)
+    else this.leaveLease(guarded)
+  }
+
+  leaveLease(guarded: boolean): void {
+    const lease = this.state.lease!
+    if (tryFastAdd(this, lease, -1, guarded)) return
+    noteAdded(this, -1, guarded)
+    native.runlock(this.local.member.index, this.local.ref, lease.link)
+  }
+
+  /** A reader takes an abandoned lock exclusively, and becomes a reader once it has recovered. */
   abandoned(guarded: boolean): Abandoned {
-    const { cell } = this
+    const { local } = this
     const exclusive = this.writer.abandoned(true)
+    this.state.taker = this.tally
     return {
       ...exclusive,
       recovered: () => {
-        const { link } = leaseOf(cell, Lane.ReadHold)
+        const { link } = leaseOf(this, Role.ReadHold)
         exclusive.recovered()
-        native.downgrade(cell.home.index, cell.ref, link)
+        native.downgrade(local.member.index, local.ref, link)
         this.entered(guarded)
-        pumpLock(cell)
+        drainLockQueue(local)
       },
     }
-  }
-
-  nameHold(): number {
-    return 0
-  }
-
-  // Read holds are all alike, so a release that is owed for a lost one may stand for any.
-  releaseHold(): void {
-    const { lease, suspensions } = this.cell
-    if (suspensions !== undefined && (suspensions.lostReads > 0 || !this.isHeld()))
-      suspensions.lostReads--
-    else this.release(lease!)
-  }
-
-  isHeld(): boolean {
-    return (this.cell.lease?.held ?? 0) > 0
-  }
-
-  suspend(): Suspension {
-    const suspensions = suspensionsOf(this.cell)
-    this.release(this.cell.lease!)
-    return {
-      guarded: true,
-      resume: () => {
-        if (suspensions.lostReads >= 0) return true
-        suspensions.lostReads++
-        this.release(this.cell.lease!)
-        return false
-      },
-      lose: () => {
-        suspensions.lostReads++
-      },
-    }
-  }
-
-  private renew(lease: Lease): boolean {
-    const { home, ref, queues } = this.cell
-    if (lease.held > 0 || queues !== undefined || !native.rlockIfIdle(home.index, ref, lease.link))
-      return false
-    lease.held = 1
-    lease.quota = layout.maxShares
-    return true
-  }
-
-  private release(lease: Lease): void {
-    this.scope.holds--
-    if (adjust(lease, -1)) return
-    native.runlock(this.cell.home.index, this.cell.ref, lease.link)
-    refresh(lease)
-  }
-
-  private notHeld(): NotHeldError {
-    checkOpen(this.scope)
-    return notHeld(
-      `A read lock of ${this.label}`,
-      this.isHeld() ? Release.HeldOtherwise : Release.NotHeld,
-    )
   }
 }

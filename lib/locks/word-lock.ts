@@ -1,218 +1,187 @@
 // The exclusive lock in a cell's first word: a Mutex, the write side of an RWMutex, the lock of a Once.
-import type { Cell, Place, Suspensions } from '../space/local'
-import { DeadlockError, NotHeldError } from '../base/errors'
-import { checkOpen } from '../space/member'
-import { RW_MUTEX } from '../kinds'
-import { BaseLocker } from './locker'
-import type { Abandoned } from './locker'
-import { Lane, Release, Status } from '../addon/native'
-import type { Mode } from '../addon/native'
 import type { Recover } from '../base/options'
-import { pumpSoon } from '../wait/queue'
-import { HoldRequest } from '../wait/wait'
-import type { Request } from '../wait/wait'
+import type { LockState } from '../base/snapshots'
+import { Release, Role, Status } from '../addon/native'
+import type { Mode } from '../addon/native'
+import type { Access } from '../space/local'
+import { checkOpen } from '../space/member'
+import type { Local, Tally, View } from '../space/state'
 import { layout, native } from '../space/thread'
+import { lockState, ownerOf, waitersIn } from '../diagnostics/inspection'
+import { drainSoon } from '../wait/queue'
+import { BARE, HoldWait, Lock, notHeld, releasedInRecover, selfDeadlock } from './lock'
+import type { HoldTracker } from './lock'
+import type { Abandoned } from './recover'
+
+declare module '../addon/native' {
+  interface Native {
+    lock(...args: [...Begin, ref: number, mayHaveReaders: boolean, guarded: boolean]): number
+    /** For an RWMutex whose last holders were readers. */
+    tryFastLock(...args: [...At, guarded: boolean]): boolean
+    unlock(...args: [...At, mayHaveReaders: boolean, guarded: boolean]): Release
+    markRecovered(...args: At): void
+    inspectLock(...args: At): NativeLock & { starving: boolean }
+  }
+}
 
 const { locked: LOCKED, guarded: GUARDED, readers: READERS, ownerShift: OWNER_SHIFT } = layout
 /** Others wait, but one of them is awake and about to try, so a newcomer may come and go unseen. */
 const BARGING = layout.waiters | layout.woken
+const IDLE = { owner: null, deadOwner: null, starving: false }
 
-/** @internal A hold that a Cond's wait has released. */
-export interface Suspension {
-  guarded: boolean
-  /** The lock has been taken again. False if its caller has let go of it since, and it is released. */
-  resume(): boolean
-  /** The lock could not be taken again, so its caller's release is to do nothing. */
-  lose(): void
+export interface WordState {
+  /** The flags that the word is expected to have, so that the fast path need not read it first. */
+  guess: number
+  /** The tally of the scope through which this thread last took the word. */
+  taker: Tally | undefined
+  isRecovering: boolean
+  tracker: HoldTracker | undefined
 }
 
-/** @internal */
-export function suspensionsOf(cell: Cell): Suspensions {
-  return (cell.suspensions ??= { guards: new Set(), lastHold: 0, lostBare: 0, lostReads: 0 })
+/** The part of a `Kind` whose cell begins with a lock word. */
+export const WORD_LOCKED = {
+  createState: (): WordState => ({
+    guess: 0,
+    taker: undefined,
+    isRecovering: false,
+    tracker: undefined,
+  }),
+  isHeld: (local: Local<WordState>, tally?: Tally): boolean =>
+    (tally === undefined || tally === local.state.taker) && holdsWord(local),
+  holders: ownerOf,
 }
 
-/** @internal */
-export function holdsWord({ words, at, home }: Cell): boolean {
+export function inspectWordLock(local: Local, view: View): LockState & { starving: boolean } {
+  const { member, ref } = local
+  const isIdle = native.inspectWord(member.index, ref) === 0
+  const lock = isIdle ? IDLE : native.inspectLock(member.index, ref)
+  const state = lockState(lock, waitersIn(local, view, Role.Lock))
+  return Object.assign(state, { starving: lock.starving && state.waiters.length > 0 })
+}
+
+export function holdsWord({ words, at, member }: Local): boolean {
   const word = Atomics.load(words, at)
-  return (word & LOCKED) !== 0 && word >>> OWNER_SHIFT === home.self
+  return (word & LOCKED) !== 0 && word >>> OWNER_SHIFT === member.id
 }
 
-/** @internal */
-export function notHeld(label: string, release: Release): NotHeldError {
-  return new NotHeldError(
-    release === Release.NotHeld
-      ? `${label} is not held by this thread`
-      : `${label} is held by a guard or a callback, which alone can release it: call guard.unlock(), or let the callback end`,
-  )
+/** Gives this thread's async callers their turn, after its own release. */
+export function drainLockQueue(local: Local): void {
+  drainSoon(local.queues?.get(Role.Lock))
 }
 
-/** @internal */
-export function selfDeadlock(label: string, how = 'held'): DeadlockError {
-  return new DeadlockError(
-    `${label} is already ${how} by this thread, so a blocking wait would never end. ` +
-      'Locks are not re-entrant; to queue behind another task, use lockAsync() or withLockAsync()',
-  )
+/** Takes or releases: one atomic step while the flags stay as last seen, and a second when they change. */
+function tryFastSwap({ local, state }: Access<WordState>, from: number, to: number): boolean {
+  const { guess } = state
+  const flags = Atomics.compareExchange(local.words, local.at, guess | from, guess | to) ^ from
+  return flags === guess || swapAgain(local, flags, from, to)
 }
 
-/** One atomic step while the flags stay as last seen, and a second when they change. */
-function swap(cell: Cell, from: number, to: number): boolean {
-  const { guess } = cell
-  const flags = Atomics.compareExchange(cell.words, cell.at, guess | from, guess | to) ^ from
-  return flags === guess || swapAgain(cell, flags, from, to)
-}
-
-function swapAgain(cell: Cell, flags: number, from: number, to: number): boolean {
+function swapAgain(local: Local<WordState>, flags: number, from: number, to: number): boolean {
   if (flags === READERS && from === 0)
-    return native.lockIfIdle(cell.home.index, cell.ref, (to & GUARDED) !== 0)
+    return native.tryFastLock(local.member.index, local.ref, (to & GUARDED) !== 0)
   if (flags !== 0 && flags !== BARGING) return false
-  cell.guess = flags
-  return Atomics.compareExchange(cell.words, cell.at, flags | from, flags | to) === (flags | from)
+  local.state.guess = flags
+  return Atomics.compareExchange(local.words, local.at, flags | from, flags | to) === (flags | from)
 }
 
-/** @internal */
-export function noteTaker({ cell, scope }: Place): void {
-  cell.taker = scope
-  if (cell.name !== undefined) scope.taken.add(cell)
-}
-
-/** @internal Gives this thread's async callers their turn, after its own release. */
-export function pumpLock(cell: Cell): void {
-  pumpSoon(cell.queues?.get(Lane.Lock))
-}
-
-class LockRequest extends HoldRequest<WordLock> {
+class LockWait extends HoldWait<WordLock> {
   begin(mode: Mode, since: number): number {
     const { owner, guarded } = this
-    const { cell } = owner
-    if (since !== 0 && swap(cell, 0, guarded ? owner.guardedHold : owner.bareHold))
-      return Status.Done
-    return native.lock(cell.home.index, mode, since, cell.ref, owner.mayHaveReaders, guarded)
+    const { member, ref } = owner.local
+    if (since !== 0 && owner.tryFast(guarded)) return Status.Done
+    return native.lock(member.index, mode, since, ref, owner.mayHaveReaders, guarded)
   }
 
-  complete(status: Status): Status {
-    noteTaker(this.owner)
-    return status
+  enter(status: Status): Abandoned | null {
+    const { owner } = this
+    owner.state.taker = owner.tally
+    return status === Status.Abandoned ? owner.abandoned(this.guarded) : null
   }
 
   override awaitsOwnThread(): boolean {
-    return holdsWord(this.owner.cell)
+    return holdsWord(this.owner.local)
   }
 }
 
-/** A lock that one thread holds at a time. */
-export class WordLock extends BaseLocker {
-  /** @internal What this thread's bare hold adds to the word. */
-  readonly bareHold: number
-  /** @internal */
-  readonly guardedHold: number
-  /** @internal */
+export class WordLock extends Lock<WordState> {
+  /** What this thread's bare hold adds to the word. */
+  readonly bareBits: number
   readonly mayHaveReaders: boolean
 
-  /** @internal */
-  constructor(place: Place, recover: Recover | undefined) {
-    super(place, recover)
-    this.bareHold = (place.cell.home.self << OWNER_SHIFT) | LOCKED
-    this.guardedHold = this.bareHold | GUARDED
-    this.mayHaveReaders = place.cell.kind.id === RW_MUTEX.id
+  constructor(access: Access<WordState>, recover: Recover | undefined, mayHaveReaders = false) {
+    super(access, recover)
+    this.bareBits = (access.local.member.id << OWNER_SHIFT) | LOCKED
+    this.mayHaveReaders = mayHaveReaders
   }
 
-  /** Releases this thread's `lock()` or `tryLock()`, or throws `NotHeldError`. */
-  unlock(): void {
-    this.release(false)
+  override get tracker(): HoldTracker | undefined {
+    return this.state.tracker
   }
 
-  /** @internal */
-  grab(guarded: boolean): boolean {
-    const { cell } = this
-    const hold = guarded ? this.guardedHold : this.bareHold
-    return cell.taker === this.scope ? swap(cell, 0, hold) : this.grabAnew(hold)
+  tryFast(guarded: boolean): boolean {
+    if (this.scope.closed) return false
+    const bits = guarded ? this.bareBits | GUARDED : this.bareBits
+    return this.state.taker === this.tally ? tryFastSwap(this, 0, bits) : this.tryFirst(bits)
   }
 
-  /** @internal */
-  private grabAnew(hold: number): boolean {
-    if (this.scope.closed || !swap(this.cell, 0, hold)) return false
-    noteTaker(this)
+  /** The first time, the release may have yet to be compiled, which takes much stack. */
+  private tryFirst(bits: number): boolean {
+    native.checkStack()
+    if (!tryFastSwap(this, 0, bits)) return false
+    this.state.taker = this.tally
     return true
   }
 
-  /** @internal */
-  release(guarded: boolean): void {
-    const { cell } = this
-    if (!swap(cell, guarded ? this.guardedHold : this.bareHold, 0)) this.releaseSlowly(guarded)
-    if (cell.queues !== undefined) pumpLock(cell)
+  createWait(guarded: boolean): HoldWait {
+    return new LockWait(this, Role.Lock, guarded)
   }
 
-  /** @internal */
-  private releaseSlowly(guarded: boolean): void {
-    const { home, ref, suspensions } = this.cell
-    const release =
-      home.index < 0
-        ? Release.NotHeld
-        : native.unlock(home.index, ref, this.mayHaveReaders, guarded)
-    if (release === Release.Released) return
-    if (suspensions === undefined || suspensions.lostBare === 0) {
-      checkOpen(this.scope)
-      throw notHeld(this.label, release)
-    }
-    suspensions.lostBare--
-  }
-
-  /** @internal */
-  request(guarded: boolean): Request<Status> {
-    return new LockRequest(this, Lane.Lock, guarded)
-  }
-
-  /** @internal */
   checkNotHeld(): void {
-    if (holdsWord(this.cell)) throw selfDeadlock(this.label)
+    if (holdsWord(this.local)) throw selfDeadlock(this.label)
   }
 
-  /** @internal */
+  release(hold: number): void {
+    if (this.state.tracker?.excuses(hold) !== true) this.releaseWord(true)
+  }
+
+  unlock(): void {
+    this.releaseWord(false)
+  }
+
+  releaseWord(guarded: boolean): void {
+    if (this.local.queues !== undefined) drainLockQueue(this.local)
+    const bits = guarded ? this.bareBits | GUARDED : this.bareBits
+    if (!tryFastSwap(this, bits, 0)) this.releaseSlowly(guarded)
+  }
+
+  /** The fast path fails on an abandoned word, so a release from `recover` comes here. */
+  private releaseSlowly(guarded: boolean): void {
+    const { member, ref, state } = this.local
+    let release = Release.NotHeld
+    if (member.index >= 0 && !state.isRecovering)
+      release = native.unlock(member.index, ref, this.mayHaveReaders, guarded)
+    if (release === Release.Released || state.tracker?.excuses(BARE)) return
+    checkOpen(this.scope)
+    throw state.isRecovering ? releasedInRecover(this.label) : notHeld(this.label, release)
+  }
+
+  isGuarded(): boolean {
+    return (Atomics.load(this.local.words, this.local.at) & GUARDED) !== 0
+  }
+
   abandoned(guarded: boolean): Abandoned {
-    const { home, ref } = this.cell
+    const { member, ref, state } = this.local
+    const owner = native.inspectLock(member.index, ref).deadOwner!
+    state.isRecovering = true
     return {
-      owner: native.inspectLock(home.index, ref).deadOwner!,
-      recovered: () => native.markRecovered(home.index, ref),
-      giveUp: () => this.release(guarded),
-    }
-  }
-
-  /** @internal */
-  nameHold(): number {
-    return this.cell.hold
-  }
-
-  /** @internal */
-  releaseHold(hold: number): void {
-    if (this.cell.hold === hold) this.release(true)
-    else this.cell.suspensions?.guards.delete(hold)
-  }
-
-  /** @internal */
-  isHeld(): boolean {
-    return holdsWord(this.cell)
-  }
-
-  /** @internal Releases this thread's hold, whatever its form, for a Cond's wait. */
-  suspend(): Suspension {
-    const { cell } = this
-    const { hold } = cell
-    const guarded = (Atomics.load(cell.words, cell.at) & GUARDED) !== 0
-    const suspensions = suspensionsOf(cell)
-    if (guarded) suspensions.guards.add(hold)
-    cell.hold = ++suspensions.lastHold
-    this.release(guarded)
-    return {
-      guarded,
-      resume: () => {
-        const isWanted = !guarded || suspensions.guards.delete(hold)
-        if (isWanted) cell.hold = hold
-        else this.release(true)
-        return isWanted
+      owner,
+      recovered: () => {
+        state.isRecovering = false
+        native.markRecovered(member.index, ref)
       },
-      lose: () => {
-        if (guarded) suspensions.guards.delete(hold)
-        else suspensions.lostBare++
+      giveUp: () => {
+        state.isRecovering = false
+        this.releaseWord(guarded)
       },
     }
   }

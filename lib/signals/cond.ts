@@ -1,48 +1,79 @@
-import { modeFor, sleepOn } from '../wait/blocking'
-import { allocate } from '../space/local'
-import type { Cell, Locate } from '../space/local'
 import { NotHeldError } from '../base/errors'
-import { handleOf, placeOf } from '../space/handle'
-import type { Handle } from '../space/handle'
-import { checkOpen } from '../space/member'
-import { COND, NO_PARAMETERS } from '../kinds'
-import type { Locker } from '../locks/locker'
-import { Mode, Status } from '../addon/native'
 import { Accepts, checkOptions } from '../base/options'
 import type { AsyncLockOptions, LockOptions } from '../base/options'
-import { Primitive } from '../space/primitive'
-import { enqueue } from '../wait/queue'
-import type { ReadLock } from '../locks/read-lock'
-import { Request } from '../wait/wait'
-import type { CondSnapshot } from '../base/snapshots'
+import type { NamedSnapshot, WaiterInfo } from '../base/snapshots'
 import { show } from '../base/text'
+import { Mode, Role, Status } from '../addon/native'
+import { accessOf, handleOf } from '../space/handle'
+import type { Handle } from '../space/handle'
+import { allocate, NEVER_HELD, NO_PARAMETERS } from '../space/local'
+import type { Access, Locate } from '../space/local'
+import { checkOpen } from '../space/member'
+import { inspectOpen, Primitive } from '../space/primitive'
+import type { Kind, Local } from '../space/state'
 import { native, thread } from '../space/thread'
-import type { Suspension, WordLock } from '../locks/word-lock'
+import { mergeWaiters, recordsOf } from '../diagnostics/inspection'
+import { modeFor, sleepOn } from '../wait/blocking'
+import { enqueue } from '../wait/queue'
+import { Wait } from '../wait/wait'
+import type { Lock } from '../locks/lock'
+import { lockOf } from '../locks/locker'
+import type { Locker } from '../locks/locker'
+import { trackerOf } from './suspension'
+import type { Suspension, Tracker } from './suspension'
+
+/** @internal */
+declare module '../addon/native' {
+  interface Native {
+    condWait(...args: [...Begin, ref: number, ...lock: At]): number
+    condExtend(wait: number): boolean
+    condWithdraw(wait: number): boolean
+    condFinishSignal(wait: number): void
+    signal(...args: At): void
+    broadcast(...args: At): void
+  }
+}
+
+export interface CondSnapshot extends NamedSnapshot<'Cond'> {
+  waiters: WaiterInfo[]
+}
+
+/** @internal */
+export const COND: Kind<undefined, CondSnapshot> = {
+  ...NEVER_HELD,
+  id: 6,
+  name: 'Cond',
+  inspect: (local, view) => ({
+    waiters: view.waiters
+      ? mergeWaiters(recordsOf(local, Role.Cond), local.queues?.values() ?? [])
+      : [],
+  }),
+}
 
 /** Waiters of this thread that arrived with nobody between them, and so share a wait in the core. */
 interface Run {
-  readonly wait: number
+  readonly waitId: number
   /** Those that still wait, or are taking the lock again. */
-  members: number
-  /** The cells that the core's wait points into. */
-  readonly cells: readonly Cell[]
+  waiters: number
+  /** The core's wait points into their cells. */
+  readonly locals: readonly Local[]
 }
 
-class SignalRequest extends Request<boolean, Cond> {
+class SignalWait extends Wait<boolean> {
   readonly run: Run
   isSignalled = false
 
-  constructor(owner: Cond, run: Run) {
+  constructor(owner: Access, run: Run) {
     super(owner, run)
     this.run = run
-    run.members++
+    run.waiters++
   }
 
   begin(mode: Mode): number {
-    const { wait } = this.run
-    if (mode === Mode.Try && native.condWithdraw(wait)) return Status.TimedOut
-    const status = native.poll(wait)
-    return status === Status.Pending ? wait : status
+    const { waitId } = this.run
+    if (mode === Mode.Try && native.condWithdraw(waitId)) return Status.TimedOut
+    const status = native.poll(waitId)
+    return status === Status.Pending ? waitId : status
   }
 
   complete(): boolean {
@@ -50,7 +81,7 @@ class SignalRequest extends Request<boolean, Cond> {
   }
 
   override withdraw(): boolean {
-    return native.condWithdraw(this.run.wait)
+    return native.condWithdraw(this.run.waitId)
   }
 
   override abort(): void {}
@@ -58,11 +89,11 @@ class SignalRequest extends Request<boolean, Cond> {
   /** Until now the record has stood, so that a signal would not die with this thread. */
   leave(): void {
     const { run } = this
-    if (--run.members === 0) {
-      native.end(run.wait)
+    if (--run.waiters === 0) {
+      native.end(run.waitId)
       thread.pinned.delete(run)
-    } else if (this.isSignalled && this.owner.cell.home.index >= 0) {
-      native.condFinishSignal(run.wait)
+    } else if (this.isSignalled && this.owner.local.member.index >= 0) {
+      native.condFinishSignal(run.waitId)
     }
   }
 }
@@ -74,29 +105,37 @@ class SignalRequest extends Request<boolean, Cond> {
 export class Cond extends Primitive {
   /** The lock that a waiter must hold. */
   readonly locker: Locker
-  readonly #lock: WordLock | ReadLock
+  readonly #access: Access
+  readonly #lock: Lock
+  readonly #tracker: Tracker
   #lastRun: Run | undefined
 
   /** @param locker A Mutex, an RWMutex or its `rlocker()`. */
   constructor(locker: Locker)
   /** @internal */
   constructor(locker: Locker, locate: Locate)
-  constructor(locker: Locker, locate = allocate) {
-    if (typeof (locker as Partial<WordLock> | undefined)?.suspend !== 'function') {
+  constructor(locker: Locker, locate: Locate = allocate) {
+    const lock = lockOf(locker)
+    const tracker = lock && trackerOf(lock)
+    if (tracker === undefined) {
       throw new TypeError(`A Cond needs a Mutex, an RWMutex or its rlocker(), not ${show(locker)}`)
     }
-    super(locate(COND, NO_PARAMETERS))
-    this.locker = this.#lock = locker as WordLock | ReadLock
+    const access = locate(COND, NO_PARAMETERS)
+    super(access)
+    this.#access = access
+    this.locker = locker
+    this.#lock = lock!
+    this.#tracker = tracker
   }
 
   /** The Cond that `handle` came from, with this thread's object for the same lock. */
   static from(handle: Handle<'Cond'>, locker: Locker): Cond {
-    return new Cond(locker, () => placeOf(handle, COND))
+    return new Cond(locker, () => accessOf(handle, COND))
   }
 
   /** What to send to a worker, for `Cond.from()`. */
   get handle(): Handle<'Cond'> {
-    return handleOf(this)
+    return handleOf(this.#access)
   }
 
   /**
@@ -106,19 +145,19 @@ export class Cond extends Primitive {
   wait(options?: LockOptions): void {
     if (options !== undefined) checkOptions(options, Accepts.Timeout | Accepts.Recover)
     const timeout = options?.timeout ?? Infinity
-    const request = this.#arrive(modeFor(timeout), true)
-    const suspension = this.#lock.suspend()
+    const wait = this.#arrive(modeFor(timeout), true)
+    const suspension = this.#tracker.suspend(this.#lock)
     try {
-      sleepOn(request, request.run.wait, timeout)
+      sleepOn(wait, wait.run.waitId, timeout)
     } finally {
       try {
         this.#lock.take(suspension.guarded, options && { recover: options.recover })
       } catch (error) {
-        this.#lose(request, suspension, error)
+        this.#lose(wait, suspension, error)
       } finally {
-        request.leave()
+        wait.leave()
       }
-      this.#resume(suspension)
+      this.#checkWanted(suspension.resume())
     }
   }
 
@@ -126,80 +165,82 @@ export class Cond extends Primitive {
   async waitAsync(options?: AsyncLockOptions): Promise<void> {
     if (options !== undefined) checkOptions(options, Accepts.Async | Accepts.Recover)
     // A single try is not queued, so it cannot share a wait with those that are.
-    const request = this.#arrive(Mode.Async, options?.timeout === 0)
-    const suspension = this.#lock.suspend()
+    const wait = this.#arrive(Mode.Async, options?.timeout === 0)
+    const suspension = this.#tracker.suspend(this.#lock)
     try {
-      await enqueue(request, options)
+      await enqueue(wait, options)
     } finally {
+      let isWanted = false
       try {
-        const retaking = { recover: options?.recover }
-        const status = await this.#lock.queue(suspension.guarded, retaking)
-        if (status === Status.Abandoned) await this.#lock.recoverAsync(suspension.guarded, retaking)
+        const resume = (): boolean => (isWanted = suspension.resume())
+        await this.#lock.takeAsync(suspension.guarded, { recover: options?.recover }, resume, false)
       } catch (error) {
-        this.#lose(request, suspension, error)
+        this.#lose(wait, suspension, error)
       } finally {
-        request.leave()
+        wait.leave()
       }
-      this.#resume(suspension)
+      this.#checkWanted(isWanted)
     }
   }
 
   /** Wakes the longest waiter, if there is one. Never blocks, and does not need the lock. */
   signal(): void {
-    checkOpen(this.scope)
-    native.signal(this.cell.home.index, this.cell.ref)
+    checkOpen(this.#access.scope)
+    native.signal(this.#access.local.member.index, this.#access.local.ref)
   }
 
   /** Wakes all the waiters. Never blocks, and does not need the lock. */
   broadcast(): void {
-    checkOpen(this.scope)
-    native.broadcast(this.cell.home.index, this.cell.ref)
+    checkOpen(this.#access.scope)
+    native.broadcast(this.#access.local.member.index, this.#access.local.ref)
   }
 
   /** Who waits. Changes nothing and never waits. */
   inspect(): CondSnapshot {
-    return this.snapshot()
+    return inspectOpen(this.#access)
   }
 
   /** Takes a place in line, before the lock is released so that no signal can be missed. */
-  #arrive(mode: Mode, isLone: boolean): SignalRequest {
-    const { cell } = this
+  #arrive(mode: Mode, isLone: boolean): SignalWait {
+    const { local, scope } = this.#access
     const lock = this.#lock
-    checkOpen(this.scope)
+    native.checkStack()
+    checkOpen(scope)
     checkOpen(lock.scope)
-    if (!lock.isHeld())
-      throw new NotHeldError(`To wait on ${this.label}, this thread must hold ${lock.label}`)
+    if (!this.#tracker.mayBeCallers(lock)) throw this.#notHeld()
 
     const last = this.#lastRun
-    if (!isLone && last !== undefined && last.members > 0 && native.condExtend(last.wait)) {
-      return new SignalRequest(this, last)
-    }
-    const wait = native.condWait(
-      cell.home.index,
-      mode,
-      0,
-      cell.ref,
-      lock.cell.home.index,
-      lock.cell.ref,
-    )
-    const run = { wait, members: 0, cells: [cell, lock.cell] }
+    if (!isLone && last !== undefined && last.waiters > 0 && native.condExtend(last.waitId))
+      return new SignalWait(this.#access, last)
+    const lockAt = [lock.local.member.index, lock.local.ref] as const
+    const waitId = native.condWait(local.member.index, mode, 0, local.ref, ...lockAt)
+    const run = { waitId, waiters: 0, locals: [local, lock.local] }
     thread.pinned.add(run)
     this.#lastRun = isLone ? undefined : run
-    return new SignalRequest(this, run)
+    return new SignalWait(this.#access, run)
   }
 
-  #lose(request: SignalRequest, suspension: Suspension, error: unknown): never {
-    const { home, ref } = this.cell
+  #notHeld(): NotHeldError {
+    const lock = this.#lock
+    const needs =
+      this.#tracker.countHolds(lock) === 0
+        ? `this thread must hold ${lock.label}`
+        : `the calling task must hold ${lock.label}, but another task of this thread does`
+    return new NotHeldError(`To wait on ${this.#access.label}, ${needs}`)
+  }
+
+  #lose(wait: SignalWait, suspension: Suspension, error: unknown): never {
+    const { member, ref } = this.#access.local
     // Without the lock it cannot act on its signal, so the next waiter gets that.
-    if (request.isSignalled && home.index >= 0) native.signal(home.index, ref)
+    if (wait.isSignalled && member.index >= 0) native.signal(member.index, ref)
     suspension.lose()
     throw error
   }
 
-  #resume(suspension: Suspension): void {
-    if (suspension.resume()) return
+  #checkWanted(isWanted: boolean): void {
+    if (isWanted) return
     throw new NotHeldError(
-      `The hold of ${this.#lock.label} ended while it was waiting on ${this.label}`,
+      `The hold of ${this.#lock.label} ended while it was waiting on ${this.#access.label}`,
     )
   }
 }

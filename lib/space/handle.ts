@@ -1,15 +1,21 @@
 // Sending a primitive to another thread, and refusing whatever would only look like it.
 import { types } from 'node:util'
-import { cellInBuffer, cellOfObject, registerAlias } from './local'
-import type { Place } from './local'
 import { regionError } from '../base/errors'
-import { checkOpen, closeScope, openScope } from './member'
-import { MUTEX, NO_PARAMETERS } from '../kinds'
-import type { Kind } from '../kinds'
-import type { Parameters } from '../addon/native'
 import { checkInteger } from '../base/options'
-import { fileOf } from './region-path'
 import { show } from '../base/text'
+import type { Parameters } from '../addon/native'
+import {
+  accessInBuffer,
+  accessTo,
+  localOfObject,
+  NO_PARAMETERS,
+  registerAlias,
+  sizeOf,
+} from './local'
+import type { Access } from './local'
+import { checkOpen, closeScope, handleScopeOf, openScope } from './member'
+import { fileOf } from './region-path'
+import type { Kind } from './state'
 import { native } from './thread'
 
 /**
@@ -38,14 +44,19 @@ function stampOf(kind: Kind): number {
 }
 
 /** @internal */
-export function handleOf<Name extends string>({ cell, scope }: Place): Handle<Name> {
+export function handleOf<Name extends string>({ local, scope }: Access): Handle<Name> {
   checkOpen(scope)
-  const { home, kind, name, words, at, parameters } = cell
+  const { member, kind, name, words, at, parameters } = local
   const shmsync = kind.name as Name
   if (name !== undefined) {
-    return { shmsync, region: home.path, nonce: native.nonceOf(home.index), name } as Handle<Name>
+    return {
+      shmsync,
+      region: member.path,
+      nonce: native.nonceOf(member.index),
+      name,
+    } as Handle<Name>
   }
-  registerAlias(cell)
+  registerAlias(local)
   Atomics.store(words, at + 1, stampOf(kind))
   return {
     shmsync,
@@ -55,12 +66,15 @@ export function handleOf<Name extends string>({ cell, scope }: Place): Handle<Na
   } as Handle<Name>
 }
 
-function placeInRegion({ region, nonce, name }: RegionHandle, kind: Kind): Place {
+function accessInRegion<State>(
+  { region, nonce, name }: RegionHandle,
+  kind: Kind<State>,
+): Access<State> {
   const scope = openScope({ ...fileOf(region), create: false })
-  const { home } = scope
+  const { member } = scope
   try {
     const object =
-      native.nonceOf(home.index) === nonce ? native.findObject(home.index, name) : undefined
+      native.nonceOf(member.index) === nonce ? native.findObject(member.index, name) : undefined
     if (object?.kind !== kind.id) {
       throw regionError(
         'REMOVED',
@@ -68,9 +82,9 @@ function placeInRegion({ region, nonce, name }: RegionHandle, kind: Kind): Place
         'the handle is from a region that has been replaced since',
       )
     }
-    return { cell: cellOfObject(home, object), scope: (home.handleScope ??= scope) }
+    return accessTo(localOfObject(member, object, kind), handleScopeOf(member))
   } finally {
-    if (home.handleScope !== scope) closeScope(scope)
+    closeScope(scope)
   }
 }
 
@@ -92,7 +106,7 @@ function foreignMemory(kind: Kind): TypeError {
 }
 
 /** @internal */
-export function placeOf(handle: unknown, kind: Kind): Place {
+export function accessOf<State>(handle: unknown, kind: Kind<State>): Access<State> {
   const given = (handle ?? {}) as Partial<RegionHandle & BufferHandle>
   if (given.shmsync !== kind.name) {
     const what =
@@ -100,7 +114,7 @@ export function placeOf(handle: unknown, kind: Kind): Place {
     throw new TypeError(`${kind.name}.from() takes the \`.handle\` of a ${kind.name}, not ${what}`)
   }
   if (typeof given.region === 'string' && typeof given.name === 'string') {
-    return placeInRegion(given as RegionHandle, kind)
+    return accessInRegion(given as RegionHandle, kind)
   }
   const { buffer, byteOffset, parameters } = given as BufferHandle
   if (!types.isSharedArrayBuffer(buffer) || !Array.isArray(parameters)) {
@@ -109,17 +123,21 @@ export function placeOf(handle: unknown, kind: Kind): Place {
         'workerData, not as JSON; to reach another process, make the primitive in a Region',
     )
   }
-  const words = wordsIn(buffer, byteOffset, kind.size(parameters))
+  const words = wordsIn(buffer, byteOffset, sizeOf(kind, parameters))
   if (Atomics.load(words, 1) !== stampOf(kind)) throw foreignMemory(kind)
-  return cellInBuffer(words, kind, parameters)
+  return accessInBuffer(words, kind, parameters)
 }
 
 /** @internal The mutex in a user's own buffer. */
-export function embeddedPlace(buffer: SharedArrayBuffer, byteOffset: number): Place {
+export function accessAt<State>(
+  buffer: SharedArrayBuffer,
+  byteOffset: number,
+  kind: Kind<State>,
+): Access<State> {
   if (!types.isSharedArrayBuffer(buffer)) {
     throw new TypeError(`Mutex.at() takes a SharedArrayBuffer, not ${show(buffer)}`)
   }
-  const words = wordsIn(buffer, byteOffset, MUTEX.size(NO_PARAMETERS))
+  const words = wordsIn(buffer, byteOffset, sizeOf(kind, NO_PARAMETERS))
   if (native.isInRegion(words)) {
     throw new TypeError(
       "Mutex.at() would not exclude other processes from a region's array: use region.mutex()",
@@ -127,7 +145,7 @@ export function embeddedPlace(buffer: SharedArrayBuffer, byteOffset: number): Pl
   }
   // The stamp is read last: a thread that has begun to use these bytes stamped them first.
   const isBlank = words.every((_, index) => Atomics.load(words, index) === 0)
-  if (isBlank) Atomics.compareExchange(words, 1, 0, stampOf(MUTEX))
-  if (Atomics.load(words, 1) !== stampOf(MUTEX)) throw foreignMemory(MUTEX)
-  return cellInBuffer(words, MUTEX, NO_PARAMETERS)
+  if (isBlank) Atomics.compareExchange(words, 1, 0, stampOf(kind))
+  if (Atomics.load(words, 1) !== stampOf(kind)) throw foreignMemory(kind)
+  return accessInBuffer(words, kind, NO_PARAMETERS)
 }

@@ -1,219 +1,149 @@
-// A primitive as one thread knows it. All the thread's objects for that primitive share one cell.
+// Making and finding this thread's local state for a primitive, in process memory or in a region.
 import { regionError } from '../base/errors'
-import { checkOpen, processScope, wordsAt } from './member'
-import type { Home, Scope } from './member'
-import { KEYED_MUTEX, kindById } from '../kinds'
-import type { Kind } from '../kinds'
-import type { Lease } from './lease'
+import { quote } from '../base/text'
 import type { NamedObject, Parameters } from '../addon/native'
-import type { Queue, QueueKey } from '../wait/queue'
-import { quote, show } from '../base/text'
+import { MAX_VIEW_BYTES, NO_WORDS, processScope, wordsAt } from './member'
+import type { Kind, Local, Member, Scope, Tally } from './state'
 import { layout, native, thread } from './thread'
 
-export interface Cell {
-  readonly home: Home
-  readonly kind: Kind
-  readonly parameters: Parameters
-  /** Its name in a region. */
-  readonly name: string | undefined
-  /** What the core knows it by: an offset in a region, or an address. */
-  readonly ref: number
-  /** Its first word is `words[at]`. */
-  readonly words: Int32Array
-  readonly at: number
-  /** What the first word is expected to hold, so that the fast path need not read it first. */
-  guess: number
-  /** The scope through which this thread last took the word. */
-  taker: Scope | undefined
-  /** The number that guarded holds go by. It changes when a Cond suspends one, to tell that one apart. */
-  hold: number
-  /** The keys that this thread holds, for a KeyedMutex. */
-  heldKeys: number
-  /** The last of them to be taken, while it is held. */
-  lastKey: string | undefined
-  lastClaim: number
-  lease: Lease | undefined
-  /** This thread's async callers. Absent while there are none. */
-  queues: Map<QueueKey, Queue> | undefined
-  /** Holds that a Cond's wait has released. Absent until there has been one. */
-  suspensions: Suspensions | undefined
+export const NO_PARAMETERS: Parameters = [0, 0]
+
+const fixedSizes: number[] = []
+
+/** The bytes of a cell. */
+export function sizeOf(kind: Kind, parameters: Parameters): number {
+  if (kind.size !== undefined) return kind.size(parameters)
+  if (parameters !== NO_PARAMETERS) return native.cellSize(kind.id, parameters[0], parameters[1])
+  return (fixedSizes[kind.id] ??= native.cellSize(kind.id, 0, 0))
 }
 
-export interface Suspensions {
-  /** The guarded holds that are to be taken again. */
-  guards: Set<number>
-  lastHold: number
-  /** Bare holds and read holds that could not be, whose release is to do nothing. */
-  lostBare: number
-  lostReads: number
+/** The part of a `Kind` that keeps no state, and that no thread holds. */
+export const NEVER_HELD = {
+  createState: (): undefined => undefined,
+  isHeld: (): boolean => false,
+  holders: (): never[] => [],
 }
 
-export interface Place {
-  readonly cell: Cell
+/** For holds that no scope need answer for. Process memory is never closed, so it uses this. */
+export const UNCOUNTED: Tally = { bare: 0, guarded: 0 }
+
+/** A primitive as it is reached through one scope: what a public object keeps private. */
+export class Access<State = unknown> {
+  readonly local: Local<State>
+  readonly state: State
   readonly scope: Scope
-}
+  readonly tally: Tally
 
-/** Gives a new object its primitive, once the object has checked its arguments. */
-export type Locate = (kind: Kind, parameters: Parameters) => Place
+  constructor({ local, scope, tally }: Pick<Access<State>, 'local' | 'scope' | 'tally'>) {
+    this.local = local
+    this.state = local.state
+    this.scope = scope
+    this.tally = tally
+  }
 
-const SLAB_BYTES = 4096
-/** The fast paths need no more of a cell than this. */
-const MAX_VIEW_BYTES = 512
+  /** What messages call it. */
+  get label(): string {
+    return labelOf(this.local)
+  }
 
-function makeCell(
-  home: Home,
-  kind: Kind,
-  parameters: Parameters,
-  name: string | undefined,
-  ref: number,
-  words: Int32Array,
-  at: number,
-): Cell {
-  return {
-    home,
-    kind,
-    parameters,
-    name,
-    ref,
-    words,
-    at,
-    guess: 0,
-    taker: undefined,
-    hold: 0,
-    heldKeys: 0,
-    lastKey: undefined,
-    lastClaim: 0,
-    lease: undefined,
-    queues: undefined,
-    suspensions: undefined,
+  /** The key that it is for, if it is one lock of a KeyedMutex. */
+  get key(): string | undefined {
+    return undefined
   }
 }
 
+/** Gives a new object its primitive, once the object has checked its arguments. */
+export type Locate<State = undefined> = (kind: Kind<State>, parameters: Parameters) => Access<State>
+
+export function accessTo<State>(local: Local, scope: Scope): Access<State> {
+  const tally =
+    local.name === undefined ? UNCOUNTED : scope.tallies.getOrInsert(local, { bare: 0, guarded: 0 })
+  return new Access({ local: local as Local<State>, scope, tally })
+}
+
+function makeLocal(
+  member: Member,
+  kind: Kind,
+  { name, parameters, ref }: Pick<Local, 'name' | 'parameters' | 'ref'>,
+  words: Int32Array,
+  at = 0,
+): Local {
+  const state = kind.createState()
+  return { member, kind, parameters, name, ref, words, at, queues: undefined, state }
+}
+
+const SLAB_BYTES = 4096
 let slab: Int32Array = new Int32Array(0)
 let slabAddress = 0
 let slabUsed = 0
 
 /** Makes a primitive in process memory. Small ones share a buffer, a cache line each. */
-export const allocate: Locate = (kind, parameters) => {
+export function allocate<State>(kind: Kind<State>, parameters: Parameters): Access<State> {
   const scope = processScope()
-  const size = Math.ceil(kind.size(parameters) / layout.blockSize) * layout.blockSize
+  const size = Math.ceil(sizeOf(kind, parameters) / layout.blockSize) * layout.blockSize
+  const accessAt = (ref: number, words: Int32Array, at: number): Access<State> =>
+    accessTo(makeLocal(scope.member, kind, { name: undefined, parameters, ref }, words, at), scope)
   if (slabUsed + size > slab.byteLength) {
     const words = new Int32Array(new SharedArrayBuffer(Math.max(size, SLAB_BYTES)))
     const address = native.addressOf(words)
-    if (size >= SLAB_BYTES) {
-      return { cell: makeCell(scope.home, kind, parameters, undefined, address, words, 0), scope }
-    }
+    if (size >= SLAB_BYTES) return accessAt(address, words, 0)
     slab = words
     slabAddress = address
     slabUsed = (layout.blockSize - (address % layout.blockSize)) % layout.blockSize
     if (slabUsed + size > SLAB_BYTES) slabUsed = 0
   }
-  const cell = makeCell(
-    scope.home,
-    kind,
-    parameters,
-    undefined,
-    slabAddress + slabUsed,
-    slab,
-    slabUsed >> 2,
-  )
+  const offset = slabUsed
   slabUsed += size
-  return { cell, scope }
+  return accessAt(slabAddress + offset, slab, offset >> 2)
 }
 
 const forgetAlias = new FinalizationRegistry<number>((address) => {
   if (thread.aliased.get(address)?.deref() === undefined) thread.aliased.delete(address)
 })
 
-/** Lets `cellInBuffer` find a cell in process memory. */
-export function registerAlias(cell: Cell): void {
-  if (thread.aliased.get(cell.ref)?.deref() === cell) return
-  thread.aliased.set(cell.ref, new WeakRef(cell))
-  forgetAlias.register(cell, cell.ref)
+/** Lets `accessInBuffer` find a primitive in process memory. */
+export function registerAlias(local: Local): void {
+  if (thread.aliased.get(local.ref)?.deref() === local) return
+  thread.aliased.set(local.ref, new WeakRef(local))
+  forgetAlias.register(local, local.ref)
 }
 
 /** The primitive at the start of `words`, which is in process memory. */
-export function cellInBuffer(words: Int32Array, kind: Kind, parameters: Parameters): Place {
+export function accessInBuffer<State>(
+  words: Int32Array,
+  kind: Kind<State>,
+  parameters: Parameters,
+): Access<State> {
   const scope = processScope()
   const ref = native.addressOf(words)
-  const cell =
+  const local =
     thread.aliased.get(ref)?.deref() ??
-    makeCell(scope.home, kind, parameters, undefined, ref, words, 0)
-  registerAlias(cell)
-  return { cell, scope }
+    makeLocal(scope.member, kind, { name: undefined, parameters, ref }, words)
+  registerAlias(local)
+  return accessTo(local, scope)
 }
 
-/** The kind of an object that a region's file describes, if the description holds together. */
-export function kindOf(home: Home, object: NamedObject): Kind {
-  const kind = kindById(object.kind)
-  if (kind?.size(object.parameters) === object.size) return kind
-  throw regionError('DAMAGED', home.path, `the description of ${quote(object.name)} is corrupt`)
+/** Refuses an object whose description, which comes from a region's file, does not hold together. */
+export function checkObject(
+  member: Member,
+  object: NamedObject,
+  kind: Kind | undefined,
+): asserts kind {
+  if (kind !== undefined && sizeOf(kind, object.parameters) === object.size) return
+  throw regionError('DAMAGED', member.path, `the description of ${quote(object.name)} is corrupt`)
 }
 
-export function cellOfObject(home: Home, object: NamedObject): Cell {
-  let cell = home.cells.get(object.name)
-  if (cell === undefined) {
-    const words = wordsAt(home, object.ref, Math.min(object.size, MAX_VIEW_BYTES))
-    cell = makeCell(
-      home,
-      kindOf(home, object),
-      object.parameters,
-      object.name,
-      object.ref,
-      words,
-      0,
-    )
-    home.cells.set(object.name, cell)
-  }
-  return cell
+export function localOfObject(member: Member, object: NamedObject, kind: Kind): Local {
+  return member.locals.getOrInsertComputed(object.name, () => {
+    checkObject(member, object, kind)
+    const words = wordsAt(member, object.ref, Math.min(object.size, MAX_VIEW_BYTES))
+    return makeLocal(member, kind, object, words)
+  })
 }
 
-function checkName(name: unknown): void {
-  if (typeof name !== 'string' || !name.isWellFormed()) {
-    throw new TypeError(`An object's name must be a well-formed string, not ${show(name)}`)
-  }
-  if (name === '' || Buffer.byteLength(name) > layout.maxNameBytes) {
-    throw new RangeError(
-      `An object's name must be 1 to ${layout.maxNameBytes} bytes of UTF-8, not ${show(name)}`,
-    )
-  }
-}
-
-function isShaped(found: Parameters, wanted: Parameters): boolean {
-  return found[0] === wanted[0] && found[1] === wanted[1]
-}
-
-/** Finds or makes a named object, which must be of that kind and have those parameters. */
-export function namedObject(
-  scope: Scope,
-  name: string,
-  kind: Kind,
-  parameters: Parameters,
-): NamedObject {
-  checkOpen(scope)
-  checkName(name)
-  const { home } = scope
-  const object = native.findOrMakeObject(
-    home.index,
-    name,
-    kind.id,
-    kind.size(parameters),
-    ...parameters,
-  )
-  const found = kindOf(home, object)
-  if (found === kind && isShaped(object.parameters, parameters)) return object
-  const both = `exists as ${found.describe(object.parameters)}, not as ${kind.describe(parameters)}`
-  throw regionError('MISMATCH', home.path, `${quote(name)} ${both}`)
-}
-
-export function locateIn(scope: Scope, name: string): Locate {
-  return (kind, parameters) => {
-    const cell = scope.home.cells.get(name)
-    if (!scope.closed && cell?.kind.id === kind.id && isShaped(cell.parameters, parameters)) {
-      return { cell, scope }
-    }
-    return { cell: cellOfObject(scope.home, namedObject(scope, name, kind, parameters)), scope }
-  }
+/** Enough to inspect an object with, and nothing is kept if this thread has never used it. */
+export function localToInspect(member: Member, object: NamedObject, kind: Kind): Local {
+  return member.locals.get(object.name) ?? makeLocal(member, kind, object, NO_WORDS)
 }
 
 /** What stands for a primitive that has no name: the same in every thread. */
@@ -221,10 +151,10 @@ export function nameOfRef(ref: number): string {
   return `#${ref.toString(36)}`
 }
 
-export function nameOf(cell: Pick<Cell, 'name' | 'kind' | 'parameters' | 'ref'>): string {
-  return cell.name ?? nameOfRef(cell.kind.id === KEYED_MUTEX.id ? cell.parameters[0] : cell.ref)
+export function nameOf(local: Local): string {
+  return local.name ?? nameOfRef(local.kind.identify?.(local) ?? local.ref)
 }
 
-export function labelOf(cell: Cell): string {
-  return `${cell.kind.name} ${cell.name === undefined ? nameOf(cell) : quote(cell.name)}`
+export function labelOf(local: Local): string {
+  return `${local.kind.name} ${local.name === undefined ? nameOf(local) : quote(local.name)}`
 }

@@ -1,87 +1,98 @@
-// This thread's membership of a space: of process memory, or of one region file.
-import type { Cell } from './local'
+// Joining and leaving spaces. A thread joins each once, and stays while it has a scope open there.
 import { regionError } from '../base/errors'
 import type { FileOptions } from '../addon/native'
-import type { Queue } from '../wait/queue'
-import { layout, native, thread } from './thread'
+import type { Local, Member, Scope } from './state'
+import { layout, native, perThread, thread } from './thread'
 
-export interface Home {
-  /** The addon's number for it, or -1 once it has been left. */
-  index: number
-  /** This thread's id in it. */
-  readonly self: number
-  /** The region's file, or '' for process memory. */
-  readonly path: string
-  /** The file's device and inode, which every path to it shares. */
-  readonly fileId: string
-  scopes: number
-  /** The cells of a region that this thread has used, by name. */
-  readonly cells: Map<string, Cell>
-  /** What to do when the notifier reports a wait or an alarm, by its id. */
-  readonly due: Map<number, () => void>
-  readonly leased: Set<Cell>
-  trimLeasesAt: number
-  /** The queues that other threads' inspection does not yet show as they are. */
-  readonly unreported: Set<Queue>
-  willReport: boolean
-  /** The scope that all objects made from handles share. It is never closed. */
-  handleScope?: Scope
-}
+/** The fast paths need no more of a cell than this. */
+export const MAX_VIEW_BYTES = 512
+/** Stands in for a view whose memory is no longer mapped. */
+export const NO_WORDS: Int32Array = new Int32Array(new SharedArrayBuffer(MAX_VIEW_BYTES))
+/** What the garbage collector is told that a handle's region weighs, so that it comes soon. */
+const REGION_WEIGHT = 4 * 2 ** 20
 
-/** One use of a home, such as a Region object, which can be closed without the others. */
-export interface Scope {
-  readonly home: Home
-  closed: boolean
-  /** The shares and keys that have been taken through it, less those released through it. */
-  holds: number
-  /** The cells of a region whose `taker` it has been. Counting their holds would slow every lock. */
-  readonly taken: Set<Cell>
-}
-
-function enter(index: number, path: string, fileId: string): Home {
-  const home: Home = {
+function enter(index: number, path: string, fileId: string): Member {
+  const member: Member = {
     index,
-    self: native.threadIdIn(index),
+    id: native.memberId(index),
     path,
     fileId,
-    scopes: 0,
-    cells: new Map(),
+    scopes: new Set(),
+    locals: new Map(),
     due: new Map(),
     leased: new Set(),
     trimLeasesAt: 0,
     unreported: new Set(),
     willReport: false,
   }
-  if (home.self !== 0) thread.homes.add(home)
-  return home
+  if (member.id !== 0) thread.members.add(member)
+  return member
 }
 
-function scopeOf(home: Home): Scope {
-  home.scopes++
-  return { home, closed: false, holds: 0, taken: new Set() }
+function leave(member: Member): void {
+  for (const local of member.locals.values()) local.words = NO_WORDS
+  for (const { state } of member.leased) state.lease!.words = NO_WORDS
+  thread.members.delete(member)
+  native.leave(member.index)
+  member.index = -1
+}
+
+function scopeOf(member: Member): Scope {
+  const scope: Scope = { member, closed: false, isCollected: false, tallies: new Map() }
+  member.scopes.add(scope)
+  return scope
 }
 
 export function processScope(): Scope {
   return (thread.processScope ??= scopeOf(enter(native.joinProcess(), '', '')))
 }
 
-/** A thread joins each file once, so that all its objects for one primitive agree. */
 export function openScope(options: FileOptions): Scope {
   const known = options.observe ? '' : native.fileId(options.path)
-  if (known !== '') for (const home of thread.homes) if (home.fileId === known) return scopeOf(home)
+  const member = known && thread.members.values().find(({ fileId }) => fileId === known)
+  if (member) return scopeOf(member)
 
   const index = native.joinRegion(options)
   return scopeOf(enter(index, options.path, native.fileIdOf(index)))
 }
 
+/** Something that this thread would be left holding if the scope were closed. */
+export function findHeld({ member, tallies }: Scope): Local | undefined {
+  return member.scopes.size === 1
+    ? member.locals.values().find((local) => local.kind.isHeld(local))
+    : tallies.keys().find((local) => local.kind.isHeld(local, tallies.get(local)))
+}
+
+function closeCollected(member: Member): void {
+  for (const scope of member.scopes) {
+    if (scope.isCollected && findHeld(scope) === undefined) member.scopes.delete(scope)
+  }
+  if (member.scopes.size === 0) leave(member)
+}
+
 export function closeScope(scope: Scope): void {
-  const { home } = scope
   scope.closed = true
-  for (const cell of scope.taken) if (cell.taker === scope) cell.taker = undefined
-  if (--home.scopes > 0) return
-  thread.homes.delete(home)
-  native.leave(home.index)
-  home.index = -1
+  scope.member.scopes.delete(scope)
+  closeCollected(scope.member)
+}
+
+function collected(scope: Scope): void {
+  native.adjustExternalMemory(-REGION_WEIGHT)
+  scope.isCollected = true
+  closeCollected(scope.member)
+}
+
+/** The scope for objects made from handles. Nobody can close it, so it ends when they are collected. */
+export function handleScopeOf(member: Member): Scope {
+  const known = member.handleScope?.deref()
+  if (known !== undefined) return known
+  const scope = scopeOf(member)
+  // The member keeps `scope` alive. Only the objects refer to this copy, which shares its tallies.
+  const copy = { ...scope }
+  member.handleScope = new WeakRef(copy)
+  perThread('handles', () => new FinalizationRegistry(collected)).register(copy, scope)
+  native.adjustExternalMemory(REGION_WEIGHT)
+  return copy
 }
 
 export function checkOpen(scope: Scope): void {
@@ -89,10 +100,10 @@ export function checkOpen(scope: Scope): void {
 }
 
 export function closedError(scope: Scope): Error {
-  return regionError('CLOSED', scope.home.path, 'it has been closed')
+  return regionError('CLOSED', scope.member.path, 'it has been closed')
 }
 
-/** A view of the home's own memory. */
-export function wordsAt(home: Home, offset: number, size = layout.blockSize): Int32Array {
-  return new Int32Array(native.share(home.index, offset, size))
+/** A view of the space's own memory. To touch it after the member has left would crash. */
+export function wordsAt(member: Member, offset: number, size = layout.blockSize): Int32Array {
+  return new Int32Array(native.share(member.index, offset, size, false))
 }

@@ -1,14 +1,11 @@
 // The state of this thread. A test runner may load the package many times in one thread, in separate
-// globals, and every load must see the same holds and queues. So the state hangs on the thread's real
-// global, and is plain data that any load's functions can work on.
-import { loadAddon } from '../addon/load'
-import type { Cell } from './local'
+// globals, and every load must see the same holds and queues. So it hangs on the thread's real global.
 import { regionError } from '../base/errors'
-import type { Home, Scope } from './member'
-import type { Scratch } from '../data/message'
+import { createPacer } from '../base/pace'
+import type { Pacer } from '../base/pace'
+import { loadAddon } from '../addon/load'
 import type { Hooks, Native } from '../addon/native'
-import type { Queue } from '../wait/queue'
-import type { Sampler } from '../diagnostics/events'
+import type { Local, Member, Queue, Scope } from './state'
 
 interface ThreadState {
   native: Native
@@ -16,22 +13,24 @@ interface ThreadState {
   id: number
   /** The latest load's, so that its callers get its error classes. */
   regionError: Hooks['regionError']
-  homes: Set<Home>
+  pace: Pacer
+  members: Set<Member>
   processScope?: Scope
-  /** The cells in process memory that a second object might be made for, by address. */
-  aliased: Map<number, WeakRef<Cell>>
-  /** Native waits point into cells, which these keep from being collected. */
+  /** The primitives in process memory that a second object might be made for, by address. */
+  aliased: Map<number, WeakRef<Local>>
+  /** The core's waits point into cells, which these three keep from being collected. */
   queues: Set<Queue>
   pinned: Set<object>
   blockedOn?: unknown
-  scratch?: Scratch
-  samplers: Set<Sampler>
+  /** What `perThread()` has made. */
+  parts: Map<string, unknown>
 }
+
+const settled = Promise.resolve()
 
 // On the main thread, loading worker_threads would take longer than loading all of this package.
 function threadIdOf(native: Native): number {
-  if (native.isFirstThread) return 0
-  return (require('node:worker_threads') as typeof import('node:worker_threads')).threadId
+  return native.isFirstThread ? 0 : process.getBuiltinModule('node:worker_threads').threadId
 }
 
 function start(native: Native): ThreadState {
@@ -39,21 +38,24 @@ function start(native: Native): ThreadState {
     native,
     id: threadIdOf(native),
     regionError,
-    homes: new Set(),
+    pace: createPacer(native.now),
+    members: new Set(),
     aliased: new Map(),
     queues: new Set(),
     pinned: new Set(),
-    samplers: new Set(),
+    parts: new Map(),
   }
-  const settled = Promise.resolve()
-  const summon = (): void => {
-    for (const home of state.homes) {
-      for (const id of native.collect(home.index)) home.due.get(id)?.()
+  const drain = (): void => {
+    for (const member of state.members) {
+      for (const id of native.takeDue(member.index)) member.due.get(id)?.()
     }
   }
   native.start(state.id, {
-    summon,
-    mailForSelf: () => void settled.then(summon),
+    // Node runs up to a thousand calls from a notifier in a row, without turning the event loop.
+    drain: () => void (state.pace()?.then(drain) ?? drain()),
+    drainSoon: () => void (state.pace() ?? settled).then(drain),
+    // Arguments are passed on the stack.
+    probeStack: (bytes) => Reflect.apply(Boolean, undefined, Array<unknown>(bytes / 8).fill(0)),
     regionError: (code, path, reason) => state.regionError(code, path, reason),
   })
   return state
@@ -70,3 +72,13 @@ thread.regionError = regionError
 // Inherited, because the addon's own object is a hash table, which every call would have to search.
 export const native = Object.create(thread.native) as Native
 export const layout = native.layout
+
+/** A module's own state, which all loads of the package in this thread are to share. */
+export function perThread<T>(name: string, create: () => T): T {
+  return thread.parts.getOrInsertComputed(name, create) as T
+}
+
+/** Calls back in a microtask or, if the event loop is overdue for a turn, after that. */
+export function soon(callback: () => void): void {
+  void (thread.pace() ?? settled).then(callback)
+}

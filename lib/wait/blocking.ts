@@ -1,22 +1,22 @@
 // Waiting by blocking the thread.
-import { nameOfRef } from '../space/local'
 import { DeadlockError } from '../base/errors'
-import { checkOpen } from '../space/member'
-import type { Home } from '../space/member'
+import { nameThread, quote } from '../base/text'
 import { Mode, Status } from '../addon/native'
-import type { Request } from './wait'
+import { nameOfRef } from '../space/local'
+import { checkOpen } from '../space/member'
+import type { Member } from '../space/state'
+import { native, thread } from '../space/thread'
 import { beginReport } from '../diagnostics/events'
 import type { ContentionEvent } from '../diagnostics/events'
-import { nameThread, quote } from '../base/text'
-import { native, thread } from '../space/thread'
+import type { Wait } from './wait'
 
-function deadlockError(home: Home): DeadlockError {
-  const cycle = native.lastDeadlock(home.index)
-  const names = new Map(native.listObjects(home.index).map(({ ref, name }) => [ref, quote(name)]))
-  const edges = cycle.map((wait, index) => {
-    const name = names.get(wait.ref) ?? nameOfRef(wait.ref)
-    const lock = wait.key === undefined ? name : `key ${quote(wait.key)} of ${name}`
-    return `${nameThread(wait)} waits for ${lock}, held by ${nameThread(cycle[(index + 1) % cycle.length]!)}`
+function deadlockError(member: Member): DeadlockError {
+  const cycle = native.lastDeadlock(member.index)
+  const names = new Map(native.listObjects(member.index).map(({ ref, name }) => [ref, quote(name)]))
+  const edges = cycle.map((edge, index) => {
+    const name = names.get(edge.ref) ?? nameOfRef(edge.ref)
+    const lock = edge.key === undefined ? name : `key ${quote(edge.key)} of ${name}`
+    return `${nameThread(edge)} waits for ${lock}, held by ${nameThread(cycle[(index + 1) % cycle.length]!)}`
   })
   return new DeadlockError(
     `Deadlock: ${edges.join('; ')}. Take locks in one order, or with lockAll()`,
@@ -27,45 +27,45 @@ export function modeFor(timeout: number): Mode {
   return timeout === 0 ? Mode.Try : timeout === Infinity ? Mode.Untimed : Mode.Timed
 }
 
-export function block<Result>(request: Request<Result>, timeout = Infinity): Result {
-  checkOpen(request.owner.scope)
-  const begun = request.begin(modeFor(timeout), 0, false)
-  return begun > 0 ? sleepOn(request, begun, timeout) : request.finish(begun, timeout)
+export function block<Result>(wait: Wait<Result>, timeout = Infinity): Result {
+  checkOpen(wait.owner.scope)
+  const begun = wait.begin(modeFor(timeout), 0, false)
+  return begun > 0 ? sleepOn(wait, begun, timeout) : wait.finish(begun, timeout)
 }
 
 /** One try, which gives undefined in place of a TimeoutError. */
-export function attempt<Result>(request: Request<Result>): Result | undefined {
-  checkOpen(request.owner.scope)
-  const status: Status = request.begin(Mode.Try, 0, false)
-  return status === Status.TimedOut ? undefined : request.complete(status)
+export function tryOnce<Result>(wait: Wait<Result>): Result | undefined {
+  checkOpen(wait.owner.scope)
+  const status: Status = wait.begin(Mode.Try, 0, false)
+  return status === Status.TimedOut ? undefined : wait.complete(status)
 }
 
 const idleWord = new Int32Array(new SharedArrayBuffer(4))
 
 // The core comes back now and then, because a worker is terminated only where V8 looks for
 // interrupts. An optimized loop may not look for thousands of turns, but Atomics.wait always does.
-function sleepSlice(wait: number, deadline: number): Status {
-  const status = native.sleep(wait, deadline)
+function sleepSlice(waitId: number, deadline: number): Status {
+  const status = native.sleep(waitId, deadline)
   if (status === Status.Pending) Atomics.wait(idleWord, 0, 0, 0)
   return status
 }
 
-export function sleepOn<Result>(request: Request<Result>, wait: number, timeout: number): Result {
+export function sleepOn<Result>(wait: Wait<Result>, waitId: number, timeout: number): Result {
   let status = Status.Pending
   let outcome: ContentionEvent['outcome'] = 'failed'
   let endReport
-  thread.blockedOn = request
+  thread.blockedOn = wait
   try {
-    endReport = beginReport(request.owner, false)
+    endReport = beginReport(wait.owner, false)
     const deadline = timeout === Infinity ? timeout : native.now() + timeout
-    while (status === Status.Pending) status = sleepSlice(wait, deadline)
-    if (status === Status.Deadlock) throw deadlockError(request.owner.cell.home)
+    while (status === Status.Pending) status = sleepSlice(waitId, deadline)
+    if (status === Status.Deadlock) throw deadlockError(wait.owner.local.member)
     if (status === Status.TimedOut) outcome = 'timeout'
-    const result = request.finish(status, timeout)
+    const result = wait.finish(status, timeout)
     outcome = 'acquired'
     return result
   } catch (error) {
-    if (status === Status.Pending) request.abort(wait)
+    if (status === Status.Pending) wait.abort(waitId)
     throw error
   } finally {
     thread.blockedOn = undefined

@@ -18,7 +18,7 @@ Napi::Object describeLayout(Environment& environment) {
   layout.set("ownerShift", Mutex::kOwnerShift);
   layout.set("mutexBytes", sizeof(MutexCell));
   layout.set("leaseOne", Lease::kOne);
-  layout.set("maxShares", Lease::kMaxCount);
+  layout.set("maxHolds", Lease::kMaxCount);
   layout.set("leaseOffset", offsetof(Record, lease));
   layout.set("groupOne", WaitGroup::kOne);
   layout.set("maxGroupCount", WaitGroup::kMaxCount);

@@ -1,8 +1,10 @@
 // Exports a C++ function to JavaScript, converting its arguments and result by their types. lib/
-// has checked the arguments, and native.ts there declares each function.
+// has checked the arguments, and declares each function.
 #pragma once
 
+#include <array>
 #include <cstring>
+#include <span>
 #include <tuple>
 #include <type_traits>
 
@@ -16,11 +18,13 @@ namespace shmsync::binding {
 inline Nanos toNanos(double ms) { return ms < 3e12 ? static_cast<Nanos>(ms * 1e6) : kForever; }
 inline double toMilliseconds(Nanos time) { return static_cast<double>(time) / 1e6; }
 
-// A Lease or a KeyText belongs to the home that an earlier argument has named.
+// A Lease or a KeyText belongs to the member that an earlier argument has named.
 class Arguments {
  public:
-  Arguments(napi_env env, napi_callback_info info, size_t count) : env_(env) {
-    napi_get_cb_info(env, info, &count, values_, nullptr, reinterpret_cast<void**>(&environment));
+  Arguments(napi_env env, napi_callback_info info, std::span<napi_value> values)
+      : env_(env), next_(values.data()) {
+    size_t count = values.size();
+    napi_get_cb_info(env, info, &count, next_, nullptr, reinterpret_cast<void**>(&environment));
   }
 
   // How many JavaScript arguments a parameter of that type takes.
@@ -81,8 +85,7 @@ class Arguments {
   }
 
   const napi_env env_;
-  napi_value values_[10];
-  napi_value* next_ = values_;
+  napi_value* next_;
   Membership* membership_ = nullptr;
 };
 
@@ -121,25 +124,24 @@ class Exports {
 
   template <class Function, class Result, class... Parameters>
   static napi_value call(napi_env env, napi_callback_info info) {
-    Arguments arguments(env, info, (Arguments::kWidth<Parameters> + ... + 0));
+    std::array<napi_value, (Arguments::kWidth<Parameters> + ... + 0)> values;
+    Arguments arguments(env, info, values);
     Environment& environment = *arguments.environment;
-    return Napi::details::WrapCallback(env, [&]() -> napi_value {
-      try {
-        // Braces, so that the arguments are taken in order.
-        std::tuple<Environment&, Parameters...> taken{environment, arguments.take<Parameters>()...};
-        napi_value result = nullptr;
-        if constexpr (std::is_void_v<Result>) {
-          std::apply(Function{}, taken);
-        } else {
-          result = toValue(env, std::apply(Function{}, taken));
-        }
-        environment.finishCall();
-        return result;
-      } catch (const Error& error) {
-        environment.throwError(error);
-        return nullptr;
+    try {
+      // Braces, so that the arguments are taken in order.
+      std::tuple<Environment&, Parameters...> taken{environment, arguments.take<Parameters>()...};
+      napi_value result = nullptr;
+      if constexpr (std::is_void_v<Result>) {
+        std::apply(Function{}, taken);
+      } else {
+        result = toValue(env, std::apply(Function{}, taken));
       }
-    });
+      environment.finishCall();
+      return result;
+    } catch (...) {
+      environment.rethrowToJavaScript();
+      return nullptr;
+    }
   }
 
   Environment& environment_;

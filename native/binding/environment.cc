@@ -95,7 +95,7 @@ Notifier& Environment::notifier(Membership& membership) {
 
 napi_threadsafe_function Environment::drainFunction() {
   if (drainFunction_) return drainFunction_;
-  const auto askToDrain = hooks_.Get("summon").As<Napi::Function>();
+  const auto askToDrain = hooks_.Get("drain").As<Napi::Function>();
   drainFunction_ = Napi::ThreadSafeFunction::New(env_, askToDrain, "shmsync", 0, 1);
   napi_unref_threadsafe_function(env_, drainFunction_);
   // Hooks run last first, so this one stops the function's callers before Node destroys it.
@@ -114,7 +114,37 @@ void Environment::keepAlive(bool isWaiting) {
                                                                               drainFunction());
 }
 
-void Environment::drainSoon() { hooks_.Get("mailForSelf").As<Napi::Function>().Call({}); }
+// The call that this ends has taken effect, and must not seem to fail because the stack is full.
+void Environment::drainSoon(Member& member) {
+  try {
+    hooks_.Get("drainSoon").As<Napi::Function>().Call({});
+  } catch (const Napi::Error&) {
+    member.wakeOwnNotifier();
+  }
+}
+
+// Only JavaScript can tell how much stack it has left. V8 wants 40 KiB to compile a function, which
+// it does on the function's first call. One probe answers for a little deeper too.
+void Environment::probeStack(uintptr_t depth) {
+  constexpr uint32_t kRoom = 56 << 10;
+  constexpr uint32_t kStep = 8 << 10;
+  hooks_.Get("probeStack").As<Napi::Function>().Call({Napi::Number::New(env_, kRoom + kStep)});
+  provenDepth_ = depth - kStep;
+}
+
+void Environment::rethrowToJavaScript() {
+  try {
+    try {
+      throw;
+    } catch (const Error& error) {
+      throwError(error);
+    }
+  } catch (const Napi::Error& error) {
+    error.ThrowAsJavaScriptException();
+  } catch (const std::exception& error) {
+    Napi::Error::New(env_, error.what()).ThrowAsJavaScriptException();
+  }
+}
 
 void Environment::throwError(const Error& error) {
   const Membership* const touched = std::exchange(current_, nullptr);

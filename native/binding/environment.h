@@ -32,7 +32,7 @@ class Environment {
  public:
   explicit Environment(Napi::Env env);
 
-  // `hooks` is the Hooks of lib/native.ts.
+  // `hooks` is the Hooks of lib/addon/native.ts.
   void start(uint32_t nodeThreadId, Napi::Object hooks);
   uint32_t join(std::shared_ptr<Space> space, Region* region, std::string path, bool observe);
   void leave(uint32_t index);
@@ -43,6 +43,7 @@ class Environment {
 
   template <class W, class... Args>
   Outcome begin(const WaitRequest& request, Args&&... args) {
+    checkStack();
     return start(request, std::make_unique<W>(request.caller, std::forward<Args>(args)...));
   }
   Wait& wait(Notifier::Id id);
@@ -57,13 +58,23 @@ class Environment {
   // One of these ends every call from JavaScript.
   void finishCall() {
     Membership* const touched = std::exchange(current_, nullptr);
-    if (touched && touched->member->takeOwnWake()) drainSoon();
+    if (touched && touched->member->takeOwnWake()) drainSoon(*touched->member);
   }
-  void throwError(const Error& error);
+  // For a catch block: the exception that is being handled becomes JavaScript's.
+  void rethrowToJavaScript();
+
+  // Throws JavaScript's RangeError unless the stack has room for all that may follow the taking of
+  // a lock or a message. A call that takes one does this first, so that an overflow loses nothing.
+  void checkStack() {
+    char here;
+    const auto depth = reinterpret_cast<uintptr_t>(&here);
+    if (depth < provenDepth_) [[unlikely]]
+      probeStack(depth);
+  }
 
   Napi::Env env() const { return env_; }
 
-  std::string openingPath;      // names the region in an error from before it has a home
+  std::string openingPath;      // names the region in an error from before it is joined
   uint64_t* scratch = nullptr;  // JavaScript's buffer for messages
   uint64_t keyWords[wordsFor(KeyText::kMaxLength * 2) + 1];
   std::vector<RecordSnapshot> deadlock;  // the cycle that the last kDeadlock was for
@@ -77,7 +88,9 @@ class Environment {
 
   Outcome start(const WaitRequest& request, std::unique_ptr<Wait> wait);
   [[noreturn]] static void throwClosed();
-  void drainSoon();
+  void drainSoon(Member& member);
+  void probeStack(uintptr_t depth);
+  void throwError(const Error& error);
   napi_threadsafe_function drainFunction();
   void stopNotifiers();
 
@@ -86,9 +99,10 @@ class Environment {
   Napi::ObjectReference hooks_;
   napi_threadsafe_function drainFunction_ = nullptr;
   std::vector<std::unique_ptr<Membership>> memberships_;
-  Membership* current_ = nullptr;  // the home that the running call is about
+  Membership* current_ = nullptr;  // the one that the running call is about
   std::unordered_map<Notifier::Id, Pending> pending_;
   Notifier::Id lastId_ = 0;
+  uintptr_t provenDepth_ = UINTPTR_MAX;  // the stack, which grows down, has room above this address
 };
 
 }  // namespace shmsync::binding

@@ -138,7 +138,7 @@ void defineInspection(Exports& exports) {
         return lock;
     }
   });
-  exports.define("inspectLane", [](Environment& e, Member& member, Ref ref, Role role) {
+  exports.define("inspectRecords", [](Environment& e, Member& member, Ref ref, Role role) {
     return describeList(e.env(), member, listIdOf(ref, role));
   });
   exports.define("inspectKey", [](Environment& e, Member& member, KeyText key) {
@@ -153,7 +153,7 @@ void defineInspection(Exports& exports) {
     const WaitGroupCell& cell = member.space().cell<WaitGroupCell>(ref);
     return cell.hasFailed() || orLast ? describe(e.env(), cell.deadMember.load()) : e.env().Null();
   });
-  exports.define("listUsers", [](Environment& e, Member& member) {
+  exports.define("listMembers", [](Environment& e, Member& member) {
     Napi::Array users = Napi::Array::New(e.env());
     for (const Slot& slot : member.space().header().slots) {
       const MemberId id = slot.member.load() & kMemberIdMask;

@@ -23,10 +23,11 @@ void defineLocks(Exports& exports) {
   exports.define("markRecovered",
                  [](Environment&, Member& member, Ref ref) { Mutex(member, ref).markRecovered(); });
 
-  exports.define("lockIfIdle", [](Environment&, Member& member, Ref ref, bool guarded) {
+  exports.define("tryFastLock", [](Environment&, Member& member, Ref ref, bool guarded) {
     return RWMutex(member, ref).tryFastLock(guarded);
   });
-  exports.define("rlockIfIdle", [](Environment&, Member& member, Ref ref, Lease lease) {
+  exports.define("tryFastRLock", [](Environment& e, Member& member, Ref ref, Lease lease) {
+    e.checkStack();
     return RWMutex(member, ref).tryFastReadLock(lease);
   });
   exports.define("rlock",
@@ -42,8 +43,9 @@ void defineLocks(Exports& exports) {
 }
 
 void defineKeys(Exports& exports) {
-  exports.define("lockIdleKey",
-                 [](Environment&, Member& member, KeyText key, bool guarded, bool disposable) {
+  exports.define("tryFastLockKey",
+                 [](Environment& e, Member& member, KeyText key, bool guarded, bool disposable) {
+                   e.checkStack();
                    return KeyedMutex(member, key).tryFastLock(Claim::flags(guarded, disposable));
                  });
   exports.define("lockKey", [](Environment& e, WaitRequest request, KeyText key, bool guarded,
@@ -83,7 +85,8 @@ void defineGroup(Exports& exports) {
   exports.define("groupAdd", [](Environment&, Member& member, Ref ref, int64_t delta) {
     return WaitGroup(member, ref).add(delta);
   });
-  exports.define("startTask", [](Environment&, Member& member, Ref ref, Lease lease) {
+  exports.define("startTask", [](Environment& e, Member& member, Ref ref, Lease lease) {
+    e.checkStack();
     WaitGroup(member, ref).startTask(lease);
   });
   exports.define("finishTask", [](Environment&, Member& member, Ref ref, Lease lease) {
@@ -124,7 +127,6 @@ void defineCond(Exports& exports) {
 }
 
 void defineData(Exports& exports) {
-  exports.define("channelSize", [](Environment&, ChannelShape shape) { return shape.size(); });
   exports.define("send", [](Environment& e, WaitRequest request, Ref ref, ChannelShape shape) {
     return e.begin<SendWait>(request, ref, shape, e.scratch);
   });
@@ -141,8 +143,6 @@ void defineData(Exports& exports) {
     return Channel(member, ref, shape).isClosed();
   });
 
-  exports.define("valueSize",
-                 [](Environment&, uint32_t maxBytes) { return SharedValue::size(maxBytes); });
   exports.define("currentValue", [](Environment&, Member& member, Ref ref, uint32_t maxBytes) {
     return SharedValue(member, ref, maxBytes).current();
   });

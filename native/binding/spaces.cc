@@ -57,7 +57,7 @@ void defineSpaces(Exports& exports) {
   exports.define("fileId", [](Environment&, std::string path) { return os::File::identify(path); });
   exports.define("regionDirectory", [](Environment&) { return os::namedRegionDirectory(); });
   exports.define("userId", [](Environment&) { return os::userId(); });
-  exports.define("threadIdIn", [](Environment&, Member& member) { return member.id(); });
+  exports.define("memberId", [](Environment&, Member& member) { return member.id(); });
   exports.define("setIdentity", [](Environment&, Member& member, uint32_t pid, uint32_t threadId) {
     member.slot().identity.store(Identity{pid} << 32 | threadId);
   });
@@ -89,8 +89,14 @@ void defineSpaces(Exports& exports) {
     return list;
   });
 
-  exports.define("share", [](Environment& e, Member& member, uint64_t offset, uint64_t size) {
-    return wrapSharedMemory(e.env(), member.space().share(offset, size), size);
+  exports.define("share", [](Environment& e, Member& member, uint64_t offset, uint64_t size,
+                             bool keepsMapped) {
+    std::shared_ptr<std::byte> memory = member.space().share(offset, size);
+    if (!keepsMapped) memory = {std::shared_ptr<void>(), memory.get()};  // owns nothing
+    return wrapSharedMemory(e.env(), std::move(memory), size);
+  });
+  exports.define("adjustExternalMemory", [](Environment& e, int64_t bytes) {
+    Napi::MemoryManagement::AdjustExternalMemory(e.env(), bytes);
   });
   exports.define("addressOf", [](Environment& e, Napi::Value view) {
     return reinterpret_cast<Ref>(addressOf(e.env(), view));

@@ -8,6 +8,11 @@ using Id = Notifier::Id;
 
 void defineWaiting(Exports& exports) {
   exports.define("now", [](Environment&) { return toMilliseconds(os::now()); });
+  exports.define("checkStack", [](Environment& e) { e.checkStack(); });
+  exports.define("arrive", [](Environment& e) {
+    e.checkStack();
+    return toMilliseconds(os::now());
+  });
   exports.define("sleep", [](Environment& e, Id id, double deadline) {
     Wait& wait = e.wait(id);
     const Status status = wait.sleep(toNanos(deadline));
@@ -31,7 +36,7 @@ void defineWaiting(Exports& exports) {
   exports.define("clearAlarm", [](Environment& e, Membership& membership, Id id, double at) {
     e.notifier(membership).clearAlarm(id, toNanos(at));
   });
-  exports.define("collect", [](Environment& e, Membership& membership) {
+  exports.define("takeDue", [](Environment& e, Membership& membership) {
     std::vector<Id> due;
     if (membership.notifier) membership.notifier->takeDue(due);
     Napi::Array ids = Napi::Array::New(e.env(), due.size());

@@ -88,7 +88,7 @@ test('an array of 2 GiB is shared to its last byte, and a larger one refused', a
 test('a region refuses to pass 64 GiB before it takes any storage', async () => {
   const growPast = ({ Region, require, state }, path) => {
     const native = state.addon()
-    const { index } = Region.open(path).scope.space
+    const { index } = require('./internals.cjs').accessOf(Region.open(path).mutex('m')).local.member
     // No public call asks for so much at once.
     const refusal = state.refusal(() => native.findOrMakeObject(index, 'a', 1, 2 ** 36, 1, 2 ** 36))
     return [refusal, require('node:fs').statSync(path).size < 2 ** 20]

@@ -170,13 +170,15 @@ describe('memory', () => {
   test('transient keys that were awaited keep it under 4 MiB too', async () => {
     const region = tempRegion()
     const keyed = region.keyedMutex('keys')
+    const pending = []
     for (let n = 0; n < 70_000; n++) {
       const guard = keyed.guard(`user:${n}`)
       const next = keyed.lockAsync(`user:${n}`)
       guard.unlock()
-      if (n % 1000 === 0) (await next).unlock()
-      else void next.then((taken) => taken.unlock())
+      pending.push(next.then((taken) => taken.unlock()))
+      if (n % 1000 === 0) await Promise.all(pending.splice(0))
     }
+    await Promise.all(pending)
     await untilWaiting(keyed, 0)
     expect(statSync(region.path).size).toBeLessThan(4 * MIB)
   })

@@ -11,6 +11,7 @@ import {
   WaitGroup,
 } from 'shmsync'
 import { expect, test } from 'vitest'
+import { accessOf } from '../support/internals.cjs'
 import { afterTest, tempName, tempRegion, thrownBy } from '../support/index.mjs'
 
 const MAX_COUNT = 2 ** 30 - 1
@@ -67,8 +68,8 @@ test('a thread reads one lock 2^30 - 1 times over', () => {
   const rw = new RWMutex()
   rw.rlock()
   // As a billion more calls would leave it.
-  const { lease } = rw.cell
-  lease.words[3] = 2 * (lease.held = lease.bare = MAX_COUNT - 1)
+  const { state } = accessOf(rw)
+  state.lease.words[3] = 2 * (state.lease.held = state.bare = MAX_COUNT - 1)
   rw.rlock()
   expectPastLimit(() => rw.rlock(), MAX_COUNT)
   expect(rw.inspect().readers).toMatchObject([{ count: MAX_COUNT }])

@@ -9,6 +9,8 @@ namespace {
 
 // Bounds the cost of patrolling, however many primitives a thread is waiting for.
 constexpr size_t kPatrolBatch = 128;
+// Lets the event loop turn, however many waits time out at once.
+constexpr size_t kAlarmBatch = 64;
 
 }  // namespace
 
@@ -71,8 +73,10 @@ void Notifier::takeDue(std::vector<Id>& due) {
       if (watched.wait->isWoken()) due.push_back(watched.id);
     }
   }
-  for (; !alarms_.empty() && alarms_.begin()->first <= os::now(); alarms_.erase(alarms_.begin())) {
+  for (size_t taken = 0; taken < kAlarmBatch && !alarms_.empty(); taken++) {
+    if (alarms_.begin()->first > os::now()) break;
     due.push_back(alarms_.begin()->second);
+    alarms_.erase(alarms_.begin());
   }
   if (!alarms_.empty()) wakeBy(alarms_.begin()->first);
 }

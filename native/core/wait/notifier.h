@@ -25,7 +25,7 @@ class Notifier {
   void remove(Wait& wait);
   void setAlarm(Id id, Nanos at);
   void clearAlarm(Id id, Nanos at);
-  // Appends the waits that have been woken, then the alarms that are due.
+  // Appends the waits that have been woken, then some due alarms. It asks again for the rest.
   void takeDue(std::vector<Id>& due);
 
  private:

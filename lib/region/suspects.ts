@@ -1,7 +1,24 @@
 // Finds cycles of waiting in a region's snapshot. They are only suspects: a hold belongs to a
 // thread, and which of the thread's tasks has it, or whether a wait will time out, is not known.
-import type { ObjectSnapshot, SuspectedCycle, SuspectedWait } from '../base/snapshots'
-import type { LockState, ThreadInfo, WaiterInfo } from '../base/snapshots'
+import type { ThreadInfo, WaiterInfo } from '../base/snapshots'
+import { kindNamed } from './kinds'
+import type { ObjectSnapshot, PrimitiveSnapshot } from './kinds'
+
+/** One thread's wait, and a thread that stands in its way. */
+export interface SuspectedWait extends ThreadInfo {
+  kind: PrimitiveSnapshot['kind']
+  name: string
+  /** The key, for a `KeyedMutex`. */
+  key?: string
+  waitingMs: number
+  async: boolean
+  behind: ThreadInfo
+}
+
+/** Waits that may be a deadlock. Each is behind the next one's thread, and the last behind the first's. */
+export interface SuspectedCycle {
+  waits: SuspectedWait[]
+}
 
 /** To queue for what one's own thread holds is everyday, and suspect only when it lasts. */
 const OWN_QUEUE_MS = 1000
@@ -31,36 +48,16 @@ function waitsFor(subject: Wait['subject'], waiters: WaiterInfo[], blockers: Thr
     .map((waiter) => ({ subject, waiter, blockers }))
 }
 
-function ownerOf({ owner }: Pick<LockState, 'owner'>): ThreadInfo[] {
-  return owner === null ? [] : [owner]
-}
-
 function waitsIn(object: ObjectSnapshot): Wait[] {
-  if (object.kind === 'array' || object.waiters.length === 0) return []
+  if (!('waiters' in object) || object.waiters.length === 0) return []
   const subject = { kind: object.kind, name: object.name }
-  switch (object.kind) {
-    case 'Mutex':
-    case 'Once':
-      return waitsFor(subject, object.waiters, ownerOf(object))
-    case 'RWMutex': {
-      const writers = object.waiters.filter(({ mode }) => mode === 'write')
-      const readers = object.waiters.filter(({ mode }) => mode === 'read')
-      return [
-        ...waitsFor(subject, writers, [...ownerOf(object), ...object.readers]),
-        ...waitsFor(subject, readers, object.locked ? ownerOf(object) : writers.slice(0, 1)),
-      ]
-    }
-    case 'KeyedMutex':
-      return object.keys.flatMap((lock) =>
-        waitsFor({ ...subject, key: lock.key }, lock.waiters, ownerOf(lock)),
-      )
-    case 'Semaphore':
-      return waitsFor(subject, object.waiters, object.holders)
-    case 'WaitGroup':
-      return waitsFor(subject, object.waiters, object.members)
-    default:
-      return [] // anybody may end a wait for the other kinds
-  }
+  const kind = kindNamed(object.kind)
+  const obstacles = kind.obstacles?.(object) ?? [
+    { waiters: object.waiters, blockers: kind.holders(object) },
+  ]
+  return obstacles.flatMap(({ key, waiters, blockers }) =>
+    waitsFor(key === undefined ? subject : { ...subject, key }, waiters, blockers),
+  )
 }
 
 function stepOf({ subject, waiter }: Wait, blocker: ThreadInfo): SuspectedWait {
@@ -105,14 +102,10 @@ function waitsOnItself(waits: Wait[]): SuspectedWait[] {
     .map((wait) => stepOf(wait, wait.waiter))
 }
 
+/** @internal */
 export function findSuspects(objects: ObjectSnapshot[]): SuspectedCycle[] {
-  const waitsOf = new Map<string, Wait[]>()
-  for (const wait of objects.flatMap(waitsIn)) {
-    if (wait.blockers.length === 0) continue
-    const id = idOf(wait.waiter)
-    if (!waitsOf.has(id)) waitsOf.set(id, [])
-    waitsOf.get(id)!.push(wait)
-  }
+  const blocked = objects.flatMap(waitsIn).filter(({ blockers }) => blockers.length > 0)
+  const waitsOf = Map.groupBy(blocked, ({ waiter }) => idOf(waiter))
   return [...cyclesAmong(waitsOf), ...Array.from(waitsOf.values(), waitsOnItself)]
     .filter((waits) => waits.length > 0)
     .map((waits) => ({ waits }))

@@ -1,33 +1,34 @@
 /// <reference lib="esnext.disposable" preserve="true" />
-import { inspect, types } from 'node:util'
-import { labelOf, locateIn, namedObject } from './space/local'
-import type { Cell } from './space/local'
-import { Channel } from './data/channel'
-import type { ChannelOptions } from './data/channel'
-import { Cond } from './signals/cond'
-import { RegionError, regionError } from './base/errors'
-import { checkOpen, closeScope, openScope } from './space/member'
-import type { Scope } from './space/member'
-import { inspectRegion } from './diagnostics/inspection'
-import { KeyedMutex } from './locks/keyed-mutex'
-import { ARRAY, ARRAY_TYPES, MUTEX, ONCE, RW_MUTEX } from './kinds'
-import type { Locker } from './locks/locker'
-import { Mutex } from './locks/mutex'
-import { Once } from './signals/once'
-import type { OnceOptions } from './signals/once'
-import { checkFlag, checkInteger, checkNames } from './base/options'
-import type { RecoverOptions } from './base/options'
-import { cancelAll } from './wait/queue'
-import { fileOf, listTemporary, newTemporaryPath } from './space/region-path'
-import { RWMutex } from './locks/rw-mutex'
-import { Semaphore } from './locks/semaphore'
-import { SharedValue } from './data/shared-value'
-import type { SharedValueOptions } from './data/shared-value'
-import type { RegionSnapshot } from './base/snapshots'
-import { quotePath, show } from './base/text'
-import { native } from './space/thread'
-import { WaitGroup } from './signals/wait-group'
-import { holdsWord } from './locks/word-lock'
+import { inspect } from 'node:util'
+import { RegionError, regionError } from '../base/errors'
+import { checkFlag, checkInteger, checkNames } from '../base/options'
+import type { RecoverOptions } from '../base/options'
+import { quotePath } from '../base/text'
+import { labelOf } from '../space/local'
+import { checkOpen, closeScope, findHeld, openScope } from '../space/member'
+import { UNCLONABLE } from '../space/primitive'
+import { fileOf, listTemporary, newTemporaryPath } from '../space/region-path'
+import type { Scope } from '../space/state'
+import { native } from '../space/thread'
+import { cancelAll } from '../wait/queue'
+import { KeyedMutex } from '../locks/keyed-mutex'
+import type { Locker } from '../locks/locker'
+import { Mutex } from '../locks/mutex'
+import { RWMutex } from '../locks/rw-mutex'
+import { Semaphore } from '../locks/semaphore'
+import { Cond } from '../signals/cond'
+import { Once } from '../signals/once'
+import type { OnceOptions } from '../signals/once'
+import { WaitGroup } from '../signals/wait-group'
+import { ARRAY, arrayAt, arrayParameters } from '../data/array'
+import type { TypedArrayClass } from '../data/array'
+import { Channel } from '../data/channel'
+import type { ChannelOptions } from '../data/channel'
+import { SharedValue } from '../data/shared-value'
+import type { SharedValueOptions } from '../data/shared-value'
+import { locateIn, namedObject } from './directory'
+import { inspectRegion } from './inspection'
+import type { RegionSnapshot } from './inspection'
 
 export interface RegionOptions {
   /** Start from empty if nobody has the region open. */
@@ -36,18 +37,9 @@ export interface RegionOptions {
   mode?: number | undefined
 }
 
-/** `Float64Array`, `Int32Array` and the like. */
-export interface TypedArrayClass {
-  readonly prototype: ArrayBufferView
-  readonly BYTES_PER_ELEMENT: number
-  new (buffer: SharedArrayBuffer): ArrayBufferView
-}
-
-const MAX_ARRAY_BYTES = 2 ** 31
 const OWNER_ONLY = 0o600
 const SEND_PATH = 'a Region cannot be copied: send its .path, and pass that to Region.open()'
-const UNCLONABLE = Symbol(SEND_PATH)
-const WORD_LOCKS = [MUTEX.id, RW_MUTEX.id, ONCE.id]
+const ADVICE = Symbol(SEND_PATH)
 
 function checkRegionOptions(options: RegionOptions): void {
   checkNames(options, ['resetIfUnused', 'mode'])
@@ -61,35 +53,22 @@ function checkRegionOptions(options: RegionOptions): void {
   }
 }
 
-/** Something that this thread would be left holding if the scope were closed. */
-function findHeld(scope: Scope): Cell | undefined {
-  const { cells, scopes } = scope.home
-  const isLast = scopes === 1
-  const hasShares = (cell: Cell): boolean => (cell.lease?.held ?? 0) > 0 || cell.heldKeys > 0
-  const hasWord = (cell: Cell): boolean =>
-    (isLast ? WORD_LOCKS.includes(cell.kind.id) : cell.taker === scope) && holdsWord(cell)
-  return isLast || scope.holds > 0
-    ? [...cells.values()].find((cell) => hasShares(cell) || hasWord(cell))
-    : [...scope.taken].find(hasWord)
-}
-
 /**
  * Memory that processes on one host share, holding named primitives and arrays. Whoever comes first
  * makes the region or an object in it, and the contents last until the file is removed.
  */
 export class Region {
-  /** @internal A structured clone fails on a symbol, and its error shows the description. */
-  readonly unclonable: symbol = UNCLONABLE
+  /** @internal */
+  readonly [UNCLONABLE]: symbol = ADVICE
   /** The region's file. `Region.open()` takes it, in any process. */
   readonly path: string
-  /** @internal */
-  readonly scope: Scope
+  readonly #scope: Scope
 
   private constructor(scope: Scope) {
-    if (scope?.home === undefined)
+    if (scope?.member === undefined)
       throw new TypeError('A Region comes from Region.open() or Region.temp()')
-    this.scope = scope
-    this.path = scope.home.path
+    this.#scope = scope
+    this.path = scope.member.path
   }
 
   /**
@@ -128,54 +107,38 @@ export class Region {
     type: Class,
     length: number,
   ): Class['prototype'] {
-    // By name, since the class may come from another realm.
-    const index = ARRAY_TYPES.findIndex(
-      (known) => typeof type === 'function' && known.name === type.name,
-    )
-    if (index < 0)
-      throw new TypeError(
-        `type must be a typed array class such as Float64Array, not ${show(type)}`,
-      )
-    checkInteger('length', length, 0, MAX_ARRAY_BYTES / type.BYTES_PER_ELEMENT)
-    const { ref, size } = namedObject(this.scope, name, ARRAY, [index, length])
-    const buffer = native.share(this.scope.home.index, ref, size)
-    if (types.isSharedArrayBuffer(buffer)) return new type(buffer)
-    throw regionError(
-      'UNSAFE',
-      this.path,
-      'this runtime cannot put a file in a SharedArrayBuffer, so a worker would get a copy of the ' +
-        'array; use region.value() or region.channel(), or run on Node or Bun',
-    )
+    const { ref, size } = namedObject(this.#scope, name, ARRAY, arrayParameters(type, length))
+    return arrayAt(this.#scope.member, ref, size, type)
   }
 
   /** The Mutex of that name. */
   mutex(name: string, options?: RecoverOptions): Mutex {
-    return new Mutex(options, locateIn(this.scope, name))
+    return new Mutex(options, locateIn(this.#scope, name))
   }
 
   /** The RWMutex of that name. */
   rwMutex(name: string, options?: RecoverOptions): RWMutex {
-    return new RWMutex(options, locateIn(this.scope, name))
+    return new RWMutex(options, locateIn(this.#scope, name))
   }
 
   /** The WaitGroup of that name. */
   waitGroup(name: string): WaitGroup {
-    return new WaitGroup(undefined, locateIn(this.scope, name))
+    return new WaitGroup(undefined, locateIn(this.#scope, name))
   }
 
   /** The Once of that name. */
   once(name: string, options?: OnceOptions): Once {
-    return new Once(options, locateIn(this.scope, name))
+    return new Once(options, locateIn(this.#scope, name))
   }
 
   /** The Cond of that name. Every user must give it the same lock. */
   cond(name: string, locker: Locker): Cond {
-    return new Cond(locker, locateIn(this.scope, name))
+    return new Cond(locker, locateIn(this.#scope, name))
   }
 
   /** The Semaphore of that name. Every user must give the same `permits`. */
   semaphore(name: string, permits: number): Semaphore {
-    return new Semaphore(permits, locateIn(this.scope, name))
+    return new Semaphore(permits, locateIn(this.#scope, name))
   }
 
   /**
@@ -183,23 +146,23 @@ export class Region {
    * `initial`, it is `null` until a store.
    */
   value<T = unknown>(name: string, options?: SharedValueOptions<T>): SharedValue<T> {
-    return new SharedValue(options, locateIn(this.scope, name))
+    return new SharedValue(options, locateIn(this.#scope, name))
   }
 
   /** The Channel of that name. Every user must give the same `capacity` and `maxBytes`. */
   channel<T = unknown>(name: string, options?: ChannelOptions): Channel<T> {
-    return new Channel(options, locateIn(this.scope, name))
+    return new Channel(options, locateIn(this.#scope, name))
   }
 
   /** The KeyedMutex of that name. */
   keyedMutex(name: string, options?: RecoverOptions): KeyedMutex {
-    return new KeyedMutex(options, locateIn(this.scope, name))
+    return new KeyedMutex(options, locateIn(this.#scope, name))
   }
 
   /** Every object, with its holders and waiters. Changes nothing and never waits. */
   inspect(): RegionSnapshot {
-    checkOpen(this.scope)
-    return inspectRegion(this.scope.home)
+    checkOpen(this.#scope)
+    return inspectRegion(this.#scope.member)
   }
 
   /**
@@ -207,7 +170,7 @@ export class Region {
    * while it holds something. Other Region objects for the same file go on working.
    */
   close(): void {
-    const { scope } = this
+    const scope = this.#scope
     if (scope.closed) return
     const held = findHeld(scope)
     if (held !== undefined) {
@@ -233,6 +196,6 @@ export class Region {
 
   /** @internal */
   [inspect.custom](): string {
-    return `[Region ${quotePath(this.path)}${this.scope.closed ? ', closed' : ''}]`
+    return `[Region ${quotePath(this.path)}${this.#scope.closed ? ', closed' : ''}]`
   }
 }

@@ -1,0 +1,212 @@
+// The ways of taking a lock, written once. A kind of lock supplies a fast path, a wait and a release.
+import { DeadlockError, NotHeldError } from '../base/errors'
+import { Accepts, checkFunction, checkOptions, isAsyncFunction } from '../base/options'
+import { isThenable, notSynchronous } from '../base/options'
+import type { AsyncLockOptions, LockOptions, Recover, RecoverOptions } from '../base/options'
+import { Release } from '../addon/native'
+import type { Status } from '../addon/native'
+import { Access } from '../space/local'
+import type { QueueKey } from '../space/state'
+import { block, tryOnce } from '../wait/blocking'
+import { enqueue } from '../wait/queue'
+import { Wait } from '../wait/wait'
+import { HoldGuard, releaseOwed } from './guard'
+import type { Guard, Releasable } from './guard'
+import { recoverAsync, recoverNow } from './recover'
+import type { Abandoned } from './recover'
+
+/** Stands for a bare hold, where a guarded one has a number. */
+export const BARE = -1
+
+/** What a Cond keeps on its lock, since its waits release holds and take them again. */
+export interface HoldTracker {
+  /** The number that guarded holds go by. It changes when one is suspended, to tell that one apart. */
+  readonly hold: number
+  /** The async waits that have been given the lock, and whose callers have yet to resume. */
+  readonly granted: Set<object>
+  /** Whether the release of a hold is to do nothing, because a wait has released it already. */
+  excuses(hold: number): boolean
+  /** Marks the task that an async callback is about to start as the owner of the current hold. */
+  beginCallback(): { run<T>(fn: () => T): T; end(): void }
+}
+
+export function notHeld(label: string, release: Release): NotHeldError {
+  return new NotHeldError(
+    release === Release.NotHeld
+      ? `${label} is not held by this thread`
+      : `${label} is held by a guard or a callback, which alone can release it: call guard.unlock(), or let the callback end`,
+  )
+}
+
+export function releasedInRecover(label: string): NotHeldError {
+  return new NotHeldError(
+    `${label} cannot be released while recover runs: return from recover, or throw to give up`,
+  )
+}
+
+export function selfDeadlock(label: string, how = 'held'): DeadlockError {
+  return new DeadlockError(
+    `${label} is already ${how} by this thread, so a blocking wait would never end. ` +
+      'Locks are not re-entrant; to queue behind another task, use lockAsync() or withLockAsync()',
+  )
+}
+
+/** A wait for a lock or for permits. Its result is null unless the lock needs recovering. */
+export abstract class HoldWait<Owner extends Access = Access> extends Wait<
+  Abandoned | null,
+  Owner
+> {
+  /** Whether the hold will belong to a guard or a callback. */
+  readonly guarded: boolean
+  tracker: HoldTracker | undefined = undefined
+
+  constructor(owner: Owner, queueKey: QueueKey, guarded: boolean) {
+    super(owner, queueKey)
+    this.guarded = guarded
+  }
+
+  /** Counts the hold that the core has just given. */
+  abstract enter(status: Status): Abandoned | null
+
+  complete(status: Status): Abandoned | null {
+    this.tracker?.granted.add(this)
+    return this.enter(status)
+  }
+}
+
+export abstract class Lock<State = unknown> extends Access<State> implements Releasable {
+  readonly recover: Recover | undefined
+
+  constructor(access: Access<State>, recover: Recover | undefined) {
+    super(access)
+    this.recover = recover
+  }
+
+  /** Never waits. Once it has the lock it calls nothing, lest the stack overflow with the lock held. */
+  abstract tryFast(guarded: boolean, recover: Recover | undefined): boolean
+  abstract createWait(guarded: boolean, recover: Recover | undefined, isAsync: boolean): HoldWait
+  /** Throws if a blocking wait would be for this thread itself. */
+  abstract checkNotHeld(): void
+  /** Releases a guarded hold. Once that has taken effect it calls nothing, so it can be tried again. */
+  abstract release(hold: number): void
+  /** Releases a bare hold. */
+  abstract unlock(): void
+
+  /** Undefined unless the lock has a Cond. */
+  get tracker(): HoldTracker | undefined {
+    return undefined
+  }
+
+  /** The options that it takes beside those of every wait. */
+  get accepts(): number {
+    return Accepts.Recover
+  }
+
+  nameHold(): number {
+    return this.tracker?.hold ?? 0
+  }
+
+  take(guarded: boolean, options: LockOptions | undefined): void {
+    if (options !== undefined) checkOptions(options, Accepts.Timeout | this.accepts)
+    if (!this.tryFast(guarded, options?.recover)) this.takeSlowly(guarded, options)
+  }
+
+  /** For a caller whose fast path has just failed. */
+  takeSlowly(guarded: boolean, options: LockOptions | undefined): void {
+    releaseOwed()
+    if (!this.scope.closed) this.checkNotHeld()
+    const recover = options?.recover ?? this.recover
+    const abandoned = block(this.createWait(guarded, recover, false), options?.timeout)
+    if (abandoned !== null) recoverNow(this, abandoned, recover)
+  }
+
+  tryTake(guarded: boolean, options: RecoverOptions | undefined): boolean {
+    if (options !== undefined) checkOptions(options, this.accepts)
+    const recover = options?.recover ?? this.recover
+    if (this.tryFast(guarded, recover)) return true
+    releaseOwed()
+    const abandoned = tryOnce(this.createWait(guarded, recover, false))
+    if (abandoned) recoverNow(this, abandoned, recover)
+    return abandoned !== undefined
+  }
+
+  guard(options: LockOptions | undefined): Guard {
+    if (options !== undefined) checkOptions(options, Accepts.Timeout | this.accepts)
+    const guard = new HoldGuard(this)
+    if (this.tryFast(true, options?.recover)) return guard
+    // The core has checked that there is stack to spare, and the hold may go by another number now.
+    this.takeSlowly(true, options)
+    return new HoldGuard(this)
+  }
+
+  withLock<T>(fn: () => T, options: LockOptions | undefined): T {
+    if (typeof fn !== 'function' || isAsyncFunction(fn)) this.refuse(fn)
+    const guard = this.guard(options)
+    try {
+      const result = fn()
+      if (isThenable(result)) this.refuse(fn)
+      return result
+    } finally {
+      guard.unlock()
+    }
+  }
+
+  lockAsync(options: AsyncLockOptions | undefined): Promise<Guard> {
+    return this.takeAsync(true, options, undefined, false) as Promise<Guard>
+  }
+
+  withLockAsync<T>(
+    fn: () => T | PromiseLike<T>,
+    options: AsyncLockOptions | undefined,
+  ): Promise<T> {
+    return this.takeAsync(true, options, fn, true) as Promise<T>
+  }
+
+  /**
+   * Takes the lock, and calls `fn` before any other task can run. If `isCallback`, the hold lasts until
+   * `fn` has settled. If not, the result is the hold's guard.
+   */
+  async takeAsync(
+    guarded: boolean,
+    options: AsyncLockOptions | undefined,
+    fn: (() => unknown) | undefined,
+    isCallback: boolean,
+  ): Promise<unknown> {
+    if (isCallback) checkFunction(fn)
+    if (options !== undefined) checkOptions(options, Accepts.Async | this.accepts)
+    const recover = options?.recover ?? this.recover
+    const { tracker } = this
+    let guard = new HoldGuard(this)
+    if (this.local.queues !== undefined || !this.tryFast(guarded, recover)) {
+      const wait = this.createWait(guarded, recover, true)
+      wait.tracker = tracker
+      try {
+        const result = enqueue(wait, options)
+        const abandoned = isThenable(result) ? await result : result
+        if (abandoned !== null) await recoverAsync(this, abandoned, recover)
+      } finally {
+        tracker?.granted.delete(wait)
+      }
+      guard = new HoldGuard(this)
+    }
+    if (!isCallback) {
+      fn?.()
+      return guard
+    }
+
+    let callback
+    try {
+      callback = tracker?.beginCallback()
+      const result = callback === undefined ? fn!() : callback.run(fn!)
+      return isThenable(result) ? await result : result
+    } finally {
+      guard.unlock()
+      callback?.end()
+    }
+  }
+
+  private refuse(callback: unknown): never {
+    checkFunction(callback)
+    throw notSynchronous(`A callback under ${this.label}`, 'use the async form')
+  }
+}
