@@ -61,6 +61,7 @@ export interface Layout {
   valueOffset: number
   blockSize: number
   maxNameBytes: number
+  removedStamp: number
   maxKeyLength: number
 }
 
@@ -93,6 +94,13 @@ export interface NamedObject {
   size: number
   parameters: Parameters
   ref: number
+}
+
+export interface FoundObject extends NamedObject {
+  /** The link of its name's entry. */
+  entry: number
+  /** How many objects of that name were deleted before it. */
+  generation: number
 }
 
 export interface NativeRecord extends ThreadInfo {
@@ -144,14 +152,26 @@ export interface Native {
   nonceOf(member: number): string
   lockDescriptor(member: number): number
   cellSize(kind: number, ...parameters: Parameters): number
-  findObject(member: number, name: string): NamedObject | undefined
+  findObject(member: number, name: string): FoundObject | undefined
   findOrMakeObject(
     member: number,
     name: string,
     kind: number,
     size: number,
     ...parameters: Parameters
-  ): NamedObject
+  ): FoundObject
+  /** False if the settings disagree with those of the object's other users. */
+  askForObject(
+    member: number,
+    entry: number,
+    given: (number | undefined)[],
+    defaults: (number | undefined)[],
+    resize: boolean,
+  ): boolean
+  setting(member: number, ref: number, index: number): number
+  deleteObject(member: number, name: string): boolean
+  /** A cell whose storage is freed when the buffer has been collected in every thread. */
+  makeProcessCell(kind: number, size: number): ArrayBufferLike
   listObjects(member: number): NamedObject[]
   /**
    * The space's memory, which is unmapped at `leave()` unless a buffer `keepsMapped`. A plain

@@ -20,6 +20,11 @@ export interface RecoverOptions {
   recover?: Recover | undefined
 }
 
+export interface ResizeOptions {
+  /** In a region, changes the settings that are given for everyone, even while they are in use. */
+  resize?: boolean | undefined
+}
+
 export interface WaitOptions {
   /** Milliseconds until the wait fails with `TimeoutError`. `0` is one try. */
   timeout?: number | undefined

@@ -1,11 +1,23 @@
 // Finding and making a region's objects by name.
 import { regionError } from '../base/errors'
+import type { RegionError } from '../base/errors'
 import { quote, show } from '../base/text'
-import type { NamedObject, Parameters } from '../addon/native'
-import { accessTo, checkObject, localOfObject, sizeOf } from '../space/local'
-import type { Locate } from '../space/local'
+import type { FoundObject, NamedObject, Parameters } from '../addon/native'
+import {
+  accessTo,
+  askFor,
+  checkObject,
+  knownLocal,
+  localOfObject,
+  parametersIn,
+  settingsIn,
+  sizeOf,
+} from '../space/local'
+import type { Locate, Wanted } from '../space/local'
 import { checkOpen } from '../space/member'
-import type { Kind, Member, Scope } from '../space/state'
+import { describeSettings, givenIn, settingOf } from '../space/settings'
+import type { WantedSettings } from '../space/settings'
+import type { Kind, Local, Member, Scope } from '../space/state'
 import { layout, native } from '../space/thread'
 import { kindById } from './kinds'
 
@@ -34,30 +46,96 @@ function describe(kind: Kind, parameters: Parameters): string {
   return kind.describe?.(parameters) ?? kind.name
 }
 
-/** Finds or makes a named object, which must be of that kind and have those parameters. */
-export function namedObject(
-  scope: Scope,
+function refuseSettings(
+  member: Member,
+  object: NamedObject,
+  kind: Kind,
+  wanted: WantedSettings,
+): never {
+  const present = kind.settings!.map((_, index) => native.setting(member.index, object.ref, index))
+  throw regionError(
+    'MISMATCH',
+    member.path,
+    `${kind.name} ${quote(object.name)} is in use with ${describeSettings(kind, present)}, not ` +
+      `${describeSettings(kind, givenIn(wanted))}. Pass { resize: true } to change it for everyone, ` +
+      'or stop all the users of the region first',
+  )
+}
+
+/** A setting with no default can be left out only of an object that somebody has set up. */
+function checkNeededSettings(
+  member: Member,
   name: string,
   kind: Kind,
-  parameters: Parameters,
-): NamedObject {
-  checkOpen(scope)
-  checkName(name)
-  const { member } = scope
+  { values }: WantedSettings,
+): void {
+  for (const [index, setting] of kind.settings?.entries() ?? []) {
+    if (values[index] !== undefined || setting.default !== undefined) continue
+    const object = native.findObject(member.index, name)
+    if (object && (object.kind !== kind.id || native.setting(member.index, object.ref, index)))
+      continue
+    throw new TypeError(
+      `${setting.name} must be given, since there is no ${kind.name} ${quote(name)} yet`,
+    )
+  }
+}
+
+function findOrMake(member: Member, name: string, kind: Kind, wanted: Wanted): FoundObject {
+  const parameters = parametersIn(wanted)
+  const settings = settingsIn(wanted)
+  checkNeededSettings(member, name, kind, settings)
   const size = sizeOf(kind, parameters)
   const object = native.findOrMakeObject(member.index, name, kind.id, size, ...parameters)
   const found = kindOf(member, object)
-  if (found === kind && isShaped(object.parameters, parameters)) return object
-  const both = `exists as ${describe(found, object.parameters)}, not as ${describe(kind, parameters)}`
-  throw regionError('MISMATCH', member.path, `${quote(name)} ${both}`)
+  if (found !== kind || !isShaped(object.parameters, parameters)) {
+    const both = `exists as ${describe(found, object.parameters)}, not as ${describe(kind, parameters)}`
+    throw regionError(
+      'MISMATCH',
+      member.path,
+      `${quote(name)} ${both}. region.delete() frees the name`,
+    )
+  }
+  if (!askFor(member, object, kind, settings)) refuseSettings(member, object, kind, settings)
+  return object
+}
+
+/** Finds or makes a named object, which must be of that kind and agree with what is wanted. */
+export function namedObject(scope: Scope, name: string, kind: Kind, wanted: Wanted): FoundObject {
+  checkOpen(scope)
+  checkName(name)
+  for (;;) {
+    try {
+      return findOrMake(scope.member, name, kind, wanted)
+    } catch (error) {
+      // Another thread has deleted it since it was found, so the next try makes a new one.
+      if ((error as RegionError).code !== 'ERR_SYNC_REGION_REMOVED') throw error
+    }
+  }
+}
+
+function isAsWanted(local: Local, wanted: Wanted): boolean {
+  const { values, resize } = settingsIn(wanted)
+  return (
+    !resize &&
+    isShaped(local.parameters, parametersIn(wanted)) &&
+    values.every((value, index) => value === undefined || Number(value) === settingOf(local, index))
+  )
 }
 
 export function locateIn<State>(scope: Scope, name: string): Locate<State> {
-  return (kind, parameters) => {
+  return (kind, wanted) => {
     const { member } = scope
-    const known = member.locals.get(name)
-    if (!scope.closed && known?.kind.id === kind.id && isShaped(known.parameters, parameters))
-      return accessTo(known, scope)
-    return accessTo(localOfObject(member, namedObject(scope, name, kind, parameters), kind), scope)
+    const known = scope.closed ? undefined : knownLocal(member, name)
+    if (known?.kind.id === kind.id && isAsWanted(known, wanted)) return accessTo(known, scope)
+    return accessTo(localOfObject(member, namedObject(scope, name, kind, wanted), kind), scope)
   }
+}
+
+export function deleteNamed(scope: Scope, name: string): boolean {
+  checkOpen(scope)
+  checkName(name)
+  const { member } = scope
+  const existed = native.deleteObject(member.index, name)
+  knownLocal(member, name) // forgets it
+  return existed
 }

@@ -26,7 +26,7 @@ import { Channel } from '../data/channel'
 import type { ChannelOptions } from '../data/channel'
 import { SharedValue } from '../data/shared-value'
 import type { SharedValueOptions } from '../data/shared-value'
-import { locateIn, namedObject } from './directory'
+import { deleteNamed, locateIn, namedObject } from './directory'
 import { inspectRegion } from './inspection'
 import type { RegionSnapshot } from './inspection'
 
@@ -157,6 +157,14 @@ export class Region {
   /** The KeyedMutex of that name. */
   keyedMutex(name: string, options?: RecoverOptions): KeyedMutex {
     return new KeyedMutex(options, locateIn(this.#scope, name))
+  }
+
+  /**
+   * Removes the object of that name, frees its storage, and says whether there was one. Throws while
+   * it is held or awaited, or is an array that another thread has asked for.
+   */
+  delete(name: string): boolean {
+    return deleteNamed(this.#scope, name)
   }
 
   /** Every object, with its holders and waiters. Changes nothing and never waits. */

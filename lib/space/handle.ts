@@ -7,6 +7,8 @@ import type { Parameters } from '../addon/native'
 import {
   accessInBuffer,
   accessTo,
+  askFor,
+  NO_SETTINGS,
   localOfObject,
   NO_PARAMETERS,
   registerAlias,
@@ -15,6 +17,7 @@ import {
 import type { Access } from './local'
 import { checkOpen, closeScope, handleScopeOf, openScope } from './member'
 import { fileOf } from './region-path'
+import { checkPresent } from './settings'
 import type { Kind } from './state'
 import { native } from './thread'
 
@@ -30,6 +33,8 @@ interface RegionHandle extends Handle {
   region: string
   nonce: string
   name: string
+  /** How many objects of that name were deleted before it, if any were. */
+  generation?: number
 }
 
 interface BufferHandle extends Handle {
@@ -49,12 +54,11 @@ export function handleOf<Name extends string>({ local, scope }: Access): Handle<
   const { member, kind, name, words, at, parameters } = local
   const shmsync = kind.name as Name
   if (name !== undefined) {
-    return {
-      shmsync,
-      region: member.path,
-      nonce: native.nonceOf(member.index),
-      name,
-    } as Handle<Name>
+    const generation = native.findObject(member.index, name)?.generation
+    checkPresent(local) // second, so that the generation is not that of a later object
+    const nonce = native.nonceOf(member.index)
+    const handle = { shmsync, region: member.path, nonce, name }
+    return (generation ? { ...handle, generation } : handle) as Handle<Name>
   }
   registerAlias(local)
   Atomics.store(words, at + 1, stampOf(kind))
@@ -67,7 +71,7 @@ export function handleOf<Name extends string>({ local, scope }: Access): Handle<
 }
 
 function accessInRegion<State>(
-  { region, nonce, name }: RegionHandle,
+  { region, nonce, name, generation = 0 }: RegionHandle,
   kind: Kind<State>,
 ): Access<State> {
   const scope = openScope({ ...fileOf(region), create: false })
@@ -75,13 +79,14 @@ function accessInRegion<State>(
   try {
     const object =
       native.nonceOf(member.index) === nonce ? native.findObject(member.index, name) : undefined
-    if (object?.kind !== kind.id) {
+    if (object?.kind !== kind.id || object.generation !== generation) {
       throw regionError(
         'REMOVED',
         region,
-        'the handle is from a region that has been replaced since',
+        "the handle's object has been deleted, or its region replaced, since it was made",
       )
     }
+    askFor(member, object, kind, NO_SETTINGS)
     return accessTo(localOfObject(member, object, kind), handleScopeOf(member))
   } finally {
     closeScope(scope)

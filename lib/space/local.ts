@@ -1,12 +1,15 @@
 // Making and finding this thread's local state for a primitive, in process memory or in a region.
 import { regionError } from '../base/errors'
 import { quote } from '../base/text'
-import type { NamedObject, Parameters } from '../addon/native'
-import { MAX_VIEW_BYTES, NO_WORDS, processScope, wordsAt } from './member'
+import type { FoundObject, NamedObject, Parameters } from '../addon/native'
+import { checkOpen, MAX_VIEW_BYTES, NO_WORDS, processScope, wordsAt } from './member'
+import { checkPresent, forgetRemoved, givenIn, isRemoved, writeSettings } from './settings'
+import type { WantedSettings } from './settings'
 import type { Kind, Local, Member, Scope, Tally } from './state'
 import { layout, native, thread } from './thread'
 
 export const NO_PARAMETERS: Parameters = [0, 0]
+export const NO_SETTINGS: WantedSettings = { values: [] }
 
 const fixedSizes: number[] = []
 
@@ -53,7 +56,24 @@ export class Access<State = unknown> {
 }
 
 /** Gives a new object its primitive, once the object has checked its arguments. */
-export type Locate<State = undefined> = (kind: Kind<State>, parameters: Parameters) => Access<State>
+export type Locate<State = undefined> = (kind: Kind<State>, wanted: Wanted) => Access<State>
+
+/** A kind has either settings, which may change, or parameters, which are fixed when it is made. */
+export type Wanted = Parameters | WantedSettings
+
+export function parametersIn(wanted: Wanted): Parameters {
+  return Array.isArray(wanted) ? (wanted as Parameters) : NO_PARAMETERS
+}
+
+export function settingsIn(wanted: Wanted): WantedSettings {
+  return Array.isArray(wanted) ? NO_SETTINGS : (wanted as WantedSettings)
+}
+
+/** Throws if its region has been closed, or it has been deleted. */
+export function checkUsable({ local, scope }: Pick<Access, 'local' | 'scope'>): void {
+  checkOpen(scope)
+  checkPresent(local)
+}
 
 export function accessTo<State>(local: Local, scope: Scope): Access<State> {
   const tally =
@@ -77,12 +97,23 @@ let slab: Int32Array = new Int32Array(0)
 let slabAddress = 0
 let slabUsed = 0
 
-/** Makes a primitive in process memory. Small ones share a buffer, a cache line each. */
-export function allocate<State>(kind: Kind<State>, parameters: Parameters): Access<State> {
+/** Makes a primitive in process memory. */
+export function allocate<State>(kind: Kind<State>, wanted: Wanted): Access<State> {
+  const access = allocateCell(kind, parametersIn(wanted))
+  if (kind.settings !== undefined) writeSettings(access.local, settingsIn(wanted))
+  return access
+}
+
+/** Small cells share a buffer, a cache line each. One with storage frees it when its buffer goes. */
+function allocateCell<State>(kind: Kind<State>, parameters: Parameters): Access<State> {
   const scope = processScope()
   const size = Math.ceil(sizeOf(kind, parameters) / layout.blockSize) * layout.blockSize
   const accessAt = (ref: number, words: Int32Array, at: number): Access<State> =>
     accessTo(makeLocal(scope.member, kind, { name: undefined, parameters, ref }, words, at), scope)
+  if (kind.hasStorage) {
+    const words = new Int32Array(native.makeProcessCell(kind.id, size))
+    return accessAt(native.addressOf(words), words, 0)
+  }
   if (slabUsed + size > slab.byteLength) {
     const words = new Int32Array(new SharedArrayBuffer(Math.max(size, SLAB_BYTES)))
     const address = native.addressOf(words)
@@ -133,17 +164,43 @@ export function checkObject(
   throw regionError('DAMAGED', member.path, `the description of ${quote(object.name)} is corrupt`)
 }
 
+/** This thread's local state for the object of that name, unless that has been deleted. */
+export function knownLocal(member: Member, name: string): Local | undefined {
+  const local = member.locals.get(name)
+  if (local === undefined || !isRemoved(local)) return local
+  forgetRemoved(local)
+  return undefined
+}
+
+/** Tells the core that this thread uses the object. False if the settings are refused. */
+export function askFor(
+  member: Member,
+  object: FoundObject,
+  kind: Kind,
+  wanted: WantedSettings,
+): boolean {
+  const defaults = kind.settings?.map((setting) => setting.default) ?? []
+  return native.askForObject(
+    member.index,
+    object.entry,
+    givenIn(wanted),
+    defaults,
+    wanted.resize === true,
+  )
+}
+
 export function localOfObject(member: Member, object: NamedObject, kind: Kind): Local {
-  return member.locals.getOrInsertComputed(object.name, () => {
-    checkObject(member, object, kind)
-    const words = wordsAt(member, object.ref, Math.min(object.size, MAX_VIEW_BYTES))
-    return makeLocal(member, kind, object, words)
-  })
+  const known = knownLocal(member, object.name)
+  if (known !== undefined) return known
+  checkObject(member, object, kind)
+  const words = wordsAt(member, object.ref, Math.min(object.size, MAX_VIEW_BYTES))
+  return member.locals.getOrInsert(object.name, makeLocal(member, kind, object, words))
 }
 
 /** Enough to inspect an object with, and nothing is kept if this thread has never used it. */
 export function localToInspect(member: Member, object: NamedObject, kind: Kind): Local {
-  return member.locals.get(object.name) ?? makeLocal(member, kind, object, NO_WORDS)
+  const known = member.locals.get(object.name)
+  return known?.ref === object.ref ? known : makeLocal(member, kind, object, NO_WORDS)
 }
 
 /** What stands for a primitive that has no name: the same in every thread. */

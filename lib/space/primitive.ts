@@ -3,9 +3,9 @@
 import { inspect } from 'node:util'
 import type { InspectContext } from 'node:util'
 import type { NamedSnapshot, ThreadInfo } from '../base/snapshots'
-import { nameOf } from './local'
+import { checkUsable, nameOf } from './local'
 import type { Access } from './local'
-import { checkOpen } from './member'
+import { isRemoved } from './settings'
 import type { Local, View } from './state'
 import { native } from './thread'
 
@@ -30,9 +30,9 @@ export function snapshotOf(local: Local, view: View): NamedSnapshot {
 }
 
 /** @internal What `inspect()` returns. */
-export function inspectOpen<Snapshot>({ local, scope }: Access, view = EVERYTHING): Snapshot {
-  checkOpen(scope)
-  return snapshotOf(local, view) as Snapshot
+export function inspectOpen<Snapshot>(access: Access, view = EVERYTHING): Snapshot {
+  checkUsable(access)
+  return snapshotOf(access.local, view) as Snapshot
 }
 
 /** @internal The live threads that hold a primitive, or one key, at no cost for its waiters. */
@@ -65,6 +65,7 @@ export abstract class Primitive {
   [inspect.custom](depth: number, options: InspectContext): string {
     const { label, local, scope } = this.#access
     if (scope.closed || depth < 0) return `[${label}${scope.closed ? ', closed' : ''}]`
+    if (isRemoved(local)) return `[${label}, deleted]`
     const state = local.kind.inspect(local, EVERYTHING)
     return `${label} ${inspect(state, { ...options, depth: depth + 1 })}`
   }

@@ -69,6 +69,10 @@ export interface Kind<State = unknown, Snapshot extends NamedSnapshot = NamedSna
   size?(parameters: Parameters): number
   /** The kind and its parameters, for a message. Without this, the kind's name says all. */
   describe?(parameters: Parameters): string
+  /** What its openers may set and change, in the order of its cell's `settings`. */
+  readonly settings?: readonly Setting[]
+  /** Whether it keeps its contents in the core's bulk storage. */
+  readonly hasStorage?: boolean
   /** What stands for one that has no name. Without this, its address does. */
   identify?(local: Local): number
   createState(): State
@@ -79,6 +83,13 @@ export interface Kind<State = unknown, Snapshot extends NamedSnapshot = NamedSna
   holders(snapshot: Snapshot): ThreadInfo[]
   /** Who is behind whom. Without this, every waiter is behind all the holders. */
   obstacles?(snapshot: Snapshot): Obstacle[]
+}
+
+export interface Setting {
+  readonly name: string
+  /** Without one, an opener that leaves the setting out cannot make the object. */
+  readonly default?: number
+  readonly isFlag?: boolean
 }
 
 /** How much an inspection is to read. */

@@ -26,6 +26,7 @@ Napi::Object describeLayout(Environment& environment) {
   layout.set("valueOffset", sizeof(CellHead));
   layout.set("blockSize", kBlockSize);
   layout.set("maxNameBytes", kMaxNameBytes);
+  layout.set("removedStamp", CellHead::kRemoved);
   layout.set("maxKeyLength", KeyText::kMaxLength);
   return object;
 }

@@ -75,6 +75,7 @@ class Environment {
 
   Napi::Env env() const { return env_; }
 
+  int64_t reportedStorage = 0;  // the bytes of process memory that its collector has been told of
   std::string openingPath;      // names the region in an error from before it is joined
   uint64_t* scratch = nullptr;  // JavaScript's buffer for messages
   JsTransfer transfer;

@@ -99,10 +99,17 @@ void defineSpaces(Exports& exports) {
                                     Napi::Array defaults, bool resize) {
     return askForObject(member, entry, readRequest(given, defaults, resize));
   });
+  exports.define("setting", [](Environment&, Member& member, Ref ref, uint32_t index) {
+    return member.space().cell<SettingsCell>(ref).setting(index % kSettings);
+  });
   exports.define("deleteObject", [](Environment&, Member& member, std::string name) {
     return deleteObject(member, name);
   });
   exports.define("makeProcessCell", [](Environment& e, Kind kind, uint64_t size) {
+    // The collector cannot see the storage of dropped objects, and would be in no hurry to free it.
+    const auto stored = static_cast<int64_t>(storedBytes(*processSpace()));
+    Napi::MemoryManagement::AdjustExternalMemory(e.env(),
+                                                 stored - std::exchange(e.reportedStorage, stored));
     return wrapSharedMemory(e.env(), makeProcessCell(*processSpace(), kind, size), size);
   });
   exports.define("listObjects", [](Environment& e, Member& member) {

@@ -197,7 +197,8 @@ void KeyedMutex::sweep(Member& by, uint32_t slot) {
     }
     const uint64_t state = claim.state.load();
     const bool awaitsRecovery = (state & node::kPublished) && node::owner(state) == 0;
-    if (awaitsRecovery && space.isRegion() && space.cell<CellHead>(claim.table.load()).isRemoved()) {
+    if (awaitsRecovery && space.isRegion() &&
+        space.cell<CellHead>(claim.table.load()).isRemoved()) {
       claim.state.cas(state, node::freed(state));
     }
   });

@@ -60,7 +60,8 @@ class Mutex {
 
   Release unlock(bool guarded);
   void markRecovered();
-  // Leaves a deleted lock held by nobody, so that no thread can take or release it by its fast path.
+  // Leaves a deleted lock held by nobody, so that no thread can take or release it by its fast
+  // path.
   static void seal(Member& by, Ref ref) { by.space().cell<MutexCell>(ref).word.store(kLocked); }
 
   virtual void dispatch();

@@ -93,7 +93,10 @@ inline constexpr KindTraits kWaitGroupTraits = {
     .reapedRole = Role::kTask,
     .beforeReap = [](Member& by, Ref ref,
                      const RecordSnapshot& dead) { WaitGroup(by, ref).reportDeath(dead); },
-    .afterRemoval = [](Member& by, Ref ref) { by.space().cell<WaitGroupCell>(ref).word.store(WaitGroup::kWaiters); },
+    .afterRemoval =
+        [](Member& by, Ref ref) {
+          by.space().cell<WaitGroupCell>(ref).word.store(WaitGroup::kWaiters);
+        },
 };
 
 }  // namespace shmsync

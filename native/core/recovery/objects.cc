@@ -36,7 +36,8 @@ bool deleteArray(Member& member, NameEntry& entry) {
     if (askers == NameEntry::kRemoved) return false;
     if (hasOtherAsker(member, askers)) {
       throw Error(fault::kInUse,
-                  "another thread has asked for it since the region was last unused");
+                  "another thread has asked for that array since the region was last unused, so it "
+                  "cannot be deleted");
     }
     if (entry.askers.cas(askers, NameEntry::kRemoved)) return true;
   }
@@ -86,7 +87,7 @@ bool markRemoved(Member& member, const KindTraits& traits, Ref ref) {
     const Deletion outcome = tryMarkRemoved(member, traits, ref);
     if (outcome != Deletion::kRefused) return outcome == Deletion::kDone;
   }
-  throw Error(fault::kInUse, "it is held or awaited");
+  throw Error(fault::kInUse, "an object cannot be deleted while it is held or awaited");
 }
 
 bool deletePrimitive(Member& member, const KindTraits& traits, Ref ref) {

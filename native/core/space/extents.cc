@@ -181,6 +181,10 @@ void Extents::mergeAndAddFree(Row row) {
   addFree(row);
 }
 
+void Extents::countStored(StorageCell& cell, uint32_t change) {
+  for (Word* count : {&cell.storedBlocks, &books_.storedBlocks}) set(*count, get(*count) + change);
+}
+
 Row Extents::take(StorageCell& cell, uint32_t blocks, uint32_t slot) {
   const Row row = findFree(blocks);
   if (row == 0) return 0;
@@ -199,7 +203,7 @@ Row Extents::take(StorageCell& cell, uint32_t blocks, uint32_t slot) {
   place(extent, start, blocks, slot);
   set(extent.owner, space_.linkOf(&cell));
   push(cell.firstExtent, row);
-  set(cell.storedBlocks, get(cell.storedBlocks) + blocks);
+  countStored(cell, blocks);
   return row;
 }
 
@@ -208,7 +212,7 @@ void Extents::release(StorageCell& cell, Row row) {
   if (get(extent.owner) != space_.linkOf(&cell)) throwDamagedStorage();
   set(extent.owner, 0);  // first, because findBlock() trusts the rest while this is unchanged
   unlink(cell.firstExtent, row);
-  set(cell.storedBlocks, get(cell.storedBlocks) - lengthOf(extent));
+  countStored(cell, 0 - lengthOf(extent));
   mergeAndAddFree(row);
 }
 

@@ -85,6 +85,7 @@ class Extents {
   void insertAfter(Row earlier, Row row);
   void mergeAndAddFree(Row row);
   void absorbNext(Row row);
+  void countStored(StorageCell& cell, uint32_t change);
 
   Space& space_;
   StorageBooks& books_;

@@ -176,6 +176,7 @@ struct alignas(kBlockSize) StorageBooks {
   Word end;      // where the last growth that is in the books ended
   Word lastRow;  // the extent nearest to the end of the heap
   Word rowsUsed;
+  Word storedBlocks;               // those of all objects together
   Word firstSpare, spareCount;     // rows that describe nothing
   Word classesInUse[kClassWords];  // a bit for each size class that has a free extent
   Word firstFree[kSizeClasses];

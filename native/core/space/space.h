@@ -63,10 +63,11 @@ class Space {
   // For an address in any of this space's mappings.
   uint64_t offsetOf(const void* address) const {
     const auto at = reinterpret_cast<uintptr_t>(address);
-    for (const Mapping* mapping = mapping_.load();; mapping = mapping->earlier) {
+    for (const Mapping* mapping = mapping_.load(); mapping; mapping = mapping->earlier) {
       const uint64_t offset = at - reinterpret_cast<uintptr_t>(mapping->base.get());
       if (offset < mapping->size) return offset;
     }
+    throw Error(fault::kDamaged, "an object that is said to be in it lies elsewhere");
   }
   Link linkOf(const void* block) const { return static_cast<Link>(offsetOf(block) / kBlockSize); }
   Ref refOf(Link cell) {

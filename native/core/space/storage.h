@@ -37,6 +37,11 @@ struct Block {
 // Nothing if the block has been freed, or is another object's. Writes nothing.
 std::optional<Block> findBlock(Space& space, const StorageCell& cell, BlockId id);
 
+// The bytes in the blocks of all objects.
+inline uint64_t storedBytes(Space& space) {
+  return space.header().storage.storedBlocks.load() * kBlockSize;
+}
+
 // Surrounds every write to an object's blocks and every change in which blocks it refers to. It
 // lasts for no more than one native call, and a member has one at a time. Meanwhile, deleting the
 // object does not free its blocks.
