@@ -19,7 +19,7 @@ Napi::Object describeLayout(Environment& environment) {
   layout.set("ownerShift", Mutex::kOwnerShift);
   layout.set("mutexBytes", sizeof(MutexCell));
   layout.set("leaseOne", Lease::kOne);
-  layout.set("maxShares", Lease::kMaxCount);
+  layout.set("maxHolds", Lease::kMaxCount);
   layout.set("leaseOffset", offsetof(Record, lease));
   layout.set("groupOne", WaitGroup::kOne);
   layout.set("maxGroupCount", WaitGroup::kMaxCount);
@@ -27,6 +27,7 @@ Napi::Object describeLayout(Environment& environment) {
   layout.set("valueOffset", sizeof(CellHead));
   layout.set("blockSize", kBlockSize);
   layout.set("maxNameBytes", kMaxNameBytes);
+  layout.set("removedStamp", CellHead::kRemoved);
   layout.set("maxKeyLength", KeyText::kMaxLength);
   layout.set("mapShards", map::kMaxShards);
   layout.set("mapStampsOffset", map::kStampsOffset);
