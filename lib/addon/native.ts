@@ -63,6 +63,8 @@ export interface Layout {
   maxNameBytes: number
   removedStamp: number
   maxKeyLength: number
+  mapShards: number
+  mapStampsOffset: number
 }
 
 export interface Hooks {

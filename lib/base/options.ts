@@ -48,6 +48,8 @@ export const enum Accepts {
   Timeout = 1,
   Signal = 2,
   Recover = 4,
+  /** Its value is for the map to check. */
+  Ttl = 8,
   /** A signal that is aborted already, which the caller will report itself. */
   Aborted = 8,
   Async = Timeout | Signal,
@@ -85,11 +87,11 @@ export function checkOptions(options: unknown, accepts: number): void {
           ? Accepts.Signal
           : name === 'recover'
             ? Accepts.Recover
-            : 0
+            : name === 'ttl' ? Accepts.Ttl : 0
     if ((bit & accepts) === 0) {
       throw unknownOption(
         name,
-        ['timeout', 'signal', 'recover'].filter((_, i) => accepts & (1 << i)),
+        ['timeout', 'signal', 'recover', 'ttl'].filter((_, i) => accepts & (1 << i)),
       )
     }
   }

@@ -6,7 +6,7 @@ import type { RegionSnapshot } from '../region/inspection'
 import { kindNamed } from '../region/kinds'
 import type { ObjectSnapshot } from '../region/kinds'
 import type { SuspectedCycle } from '../region/suspects'
-import { counted, formatDuration, listSome, nameProcesses } from './format'
+import { counted, formatBytes, formatDuration, listSome, nameProcesses } from './format'
 import { Style, styled } from './output'
 import { table } from './table'
 import type { Row } from './table'
@@ -59,6 +59,12 @@ function stateOf(object: ObjectSnapshot): string {
       return `${object.length} of ${object.capacity} queued${object.closed ? ', closed' : ''}`
     case 'KeyedMutex':
       return counted(object.keys.length, 'key')
+    case 'SharedMap': {
+      const { entries, bytes, maxBytes, evict, evictions } = object
+      const count = `${entries} ${entries === 1 ? 'entry' : 'entries'}`
+      const state = `${count}, ${formatBytes(bytes)} of ${formatBytes(maxBytes)}`
+      return evict || evictions > 0 ? `${state}, ${evictions} evicted` : state
+    }
     case 'array':
       return `${object.type}(${object.length})`
   }

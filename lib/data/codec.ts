@@ -32,6 +32,8 @@ export interface Encoded {
 /** What messages call the primitive. */
 export interface Labelled {
   readonly label: string
+  /** For one whose limit on a value is not its `maxBytes`. */
+  describeLimit?(bytes: number): string
 }
 
 export const DEFAULT_MAX_BYTES = 2 ** 24
@@ -47,7 +49,8 @@ function serializers(): typeof Serializers {
 }
 
 export function tooLarge(owner: Labelled, maxBytes: number, bytes: number | string): RangeError {
-  return new RangeError(`${owner.label} has maxBytes ${maxBytes}, too few for ${bytes} bytes`)
+  const limit = owner.describeLimit?.(maxBytes) ?? `has maxBytes ${maxBytes}`
+  return new RangeError(`${owner.label} ${limit}, too few for ${bytes} bytes`)
 }
 
 function asJson(value: unknown): Encoded {

@@ -1,14 +1,15 @@
 // The calls from a SharedMap to its core. native/binding/map.cc is the other side.
 import type { Mode } from '../addon/native'
 import type { Access } from '../space/local'
+import { checkUsable } from '../space/local'
 import { checkOpen } from '../space/member'
+import { settingOf } from '../space/settings'
 import { native, perThread } from '../space/thread'
 import { block } from '../wait/blocking'
 import { Wait } from '../wait/wait'
 import { encode, MAX_VALUE_BYTES } from './codec'
 import type { Encoded } from './codec'
 import { stage, unstage } from './transfer'
-import { settingOf } from '../space/settings'
 
 declare module '../addon/native' {
   interface Native {
@@ -118,12 +119,12 @@ export interface Write {
   readonly number: number
 }
 
-function maxValueBytes({ local }: Access): number {
-  return Math.min(Math.floor(settingOf(local, 0) / 8), MAX_VALUE_BYTES)
+function maxValueBytes(map: Access): number {
+  checkUsable(map)
+  return Math.min(Math.floor(settingOf(map.local, 0) / 8), MAX_VALUE_BYTES)
 }
 
 export function encodeFor(map: Access, value: unknown): Encoded {
-  if (map.scope.closed) checkOpen(map.scope)
   return encode(map, value, maxValueBytes(map))
 }
 

@@ -1,6 +1,5 @@
 // SharedMap as a kind of object: its settings, a thread's state for it, and its snapshot.
 import type { NamedSnapshot, ThreadInfo, WaiterInfo } from '../base/snapshots'
-import type { NativeRecord } from '../addon/native'
 import { settingOf } from '../space/settings'
 import type { Kind, Local } from '../space/state'
 import { native } from '../space/thread'

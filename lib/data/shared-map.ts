@@ -4,8 +4,8 @@ import type { AsyncWaitOptions, Synchronous, WaitOptions } from '../base/options
 import { show } from '../base/text'
 import { accessOf, handleOf } from '../space/handle'
 import type { Handle } from '../space/handle'
-import { allocate } from '../space/local'
-import type { Access, Locate } from '../space/local'
+import { Access, allocate } from '../space/local'
+import type { Locate } from '../space/local'
 import { checkOpen } from '../space/member'
 import { inspectOpen, Primitive } from '../space/primitive'
 import { layout, native } from '../space/thread'
@@ -41,6 +41,12 @@ const LEAST_MAX_BYTES = 2 ** 16
 const MOST_MAX_BYTES = 2 ** 35
 const WRITE = Accepts.Timeout | Accepts.Ttl
 
+class MapAccess extends Access<MapState> {
+  describeLimit(bytes: number): string {
+    return `takes values of up to ${bytes} bytes (an eighth of its maxBytes, or 256 MiB)`
+  }
+}
+
 function checkTtl(ttl: unknown): number {
   if (typeof ttl === 'number' && ttl >= 0) return ttl
   const Kind = typeof ttl === 'number' ? RangeError : TypeError
@@ -71,8 +77,7 @@ export class SharedMap<T = unknown> extends Primitive implements Iterable<[strin
     if (maxBytes !== undefined) checkInteger('maxBytes', maxBytes, LEAST_MAX_BYTES, MOST_MAX_BYTES)
     checkFlag('evict', evict)
     checkFlag('resize', resize)
-    const values = [maxBytes, evict === undefined ? undefined : Number(evict)]
-    const map = locate(SHARED_MAP, { values, resize })
+    const map = new MapAccess(locate(SHARED_MAP, { values: [maxBytes, evict], resize }))
     super(map)
     this.#map = map
     this.#cache = map.state.cache

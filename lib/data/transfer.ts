@@ -72,6 +72,12 @@ export function stagedLength(): number {
   return head[Head.Length]!
 }
 
+/** Whether that value is sure to hold nothing but what JSON can. */
+export function isStagedPlain(): boolean {
+  const tag: Tag = head[Head.Tag]!
+  return tag === Tag.Json || tag === Tag.Text
+}
+
 /** The value that the core has just copied out. `path` is the region's, for an error. */
 export function unstage(owner: Labelled, path: string): unknown {
   const length = stagedLength()

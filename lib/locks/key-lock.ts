@@ -44,9 +44,9 @@ type Keys = Access<KeysState>
 
 const MAX_KEY_LENGTH = layout.maxKeyLength
 
-/** The number by which the core knows a KeyedMutex. Addresses are used again, so not by its own. */
+/** The number by which the core knows a set of keys. A KeyedMutex in process memory is given one. */
 export function tableOf(local: Local): number {
-  return local.name === undefined ? local.parameters[0] : local.ref
+  return (local.name === undefined && local.parameters[0]) || local.ref
 }
 
 function labelOfKey(local: Local, key: string): string {

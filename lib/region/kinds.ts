@@ -9,6 +9,7 @@ import { ONCE, type OnceSnapshot } from '../signals/once'
 import { WAIT_GROUP, type WaitGroupSnapshot } from '../signals/wait-group'
 import { ARRAY, type ArraySnapshot } from '../data/array'
 import { CHANNEL, type ChannelSnapshot } from '../data/channel'
+import { SHARED_MAP, type SharedMapSnapshot } from '../data/map-kind'
 import { SHARED_VALUE, type SharedValueSnapshot } from '../data/shared-value'
 
 export type PrimitiveSnapshot =
@@ -21,6 +22,7 @@ export type PrimitiveSnapshot =
   | SharedValueSnapshot
   | ChannelSnapshot
   | KeyedMutexSnapshot
+  | SharedMapSnapshot
 
 export type ObjectSnapshot = PrimitiveSnapshot | ArraySnapshot
 
@@ -35,6 +37,7 @@ const KINDS: Record<ObjectSnapshot['kind'], Kind> = {
   SharedValue: SHARED_VALUE,
   Channel: CHANNEL,
   KeyedMutex: KEYED_MUTEX,
+  SharedMap: SHARED_MAP,
 }
 
 const BY_ID = new Map(Object.values(KINDS).map((kind) => [kind.id, kind]))

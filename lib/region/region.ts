@@ -24,6 +24,8 @@ import { ARRAY, arrayAt, arrayParameters } from '../data/array'
 import type { TypedArrayClass } from '../data/array'
 import { Channel } from '../data/channel'
 import type { ChannelOptions } from '../data/channel'
+import { SharedMap } from '../data/shared-map'
+import type { SharedMapOptions } from '../data/shared-map'
 import { SharedValue } from '../data/shared-value'
 import type { SharedValueOptions } from '../data/shared-value'
 import { deleteNamed, locateIn, namedObject } from './directory'
@@ -147,6 +149,11 @@ export class Region {
    */
   value<T = unknown>(name: string, options?: SharedValueOptions<T>): SharedValue<T> {
     return new SharedValue(options, locateIn(this.#scope, name))
+  }
+
+  /** The SharedMap of that name. A setting that is left out stays as it is. */
+  map<T = unknown>(name: string, options?: SharedMapOptions): SharedMap<T> {
+    return new SharedMap(options, locateIn(this.#scope, name))
   }
 
   /** The Channel of that name. Every user must give the same `capacity` and `maxBytes`. */

@@ -8,7 +8,7 @@ import { accessOf, handleOf } from '../space/handle'
 import type { Handle } from '../space/handle'
 import { allocate, NO_PARAMETERS } from '../space/local'
 import type { Locate } from '../space/local'
-import { checkOpen, MAX_VIEW_BYTES, wordsAt } from '../space/member'
+import { checkOpen, wordsAt } from '../space/member'
 import { inspectOpen, Primitive } from '../space/primitive'
 import type { Kind } from '../space/state'
 import { native } from '../space/thread'
@@ -46,7 +46,7 @@ export const ONCE: Kind<WordState, OnceSnapshot> = {
     const { member, name, ref } = local
     const isViewed = name === undefined || member.locals.has(name)
     const progress = progressOf(
-      isViewed ? local : { words: wordsAt(member, ref, MAX_VIEW_BYTES), at: 0 },
+      isViewed ? local : { words: wordsAt(member, ref, native.cellSize(ONCE.id, 0, 0)), at: 0 },
     )
     return {
       done: progress >= Progress.Succeeded,

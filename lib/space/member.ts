@@ -5,7 +5,7 @@ import type { Local, Member, Scope } from './state'
 import { layout, native, perThread, thread } from './thread'
 
 /** The fast paths need no more of a cell than this. */
-export const MAX_VIEW_BYTES = 512
+export const MAX_VIEW_BYTES = 4288
 /** Stands in for a view whose memory is no longer mapped. */
 export const NO_WORDS: Int32Array = new Int32Array(new SharedArrayBuffer(MAX_VIEW_BYTES))
 /** What the garbage collector is told that a handle's region weighs, so that it comes soon. */

@@ -235,6 +235,15 @@ const actions = {
   increment: () =>
     openValue().update((value) => ({ id: checkedId(value) + 1, text: textOf(value.id + 1) })).id,
 
+  /** Makes a list of calls. One that takes a function is given one that returns its value. */
+  useMap(calls) {
+    const map = region.map('map')
+    for (const [method, ...args] of calls) {
+      if (method === 'update' || method === 'getOrCompute') map[method](args[0], () => args[1])
+      else map[method](...args)
+    }
+  },
+
   /** Opens a region that may not exist, and adds one to a number in it with a plain write. */
   countIn(path, options) {
     actions.open(path, options)
@@ -268,6 +277,7 @@ const actions = {
       await Promise.all([actions.send(1, how), actions.receive(how), actions.awaitGroup(how)])
       await actions.takeToken(how)
       actions.increment()
+      actions.useMap([['getOrCompute', `${round}`, 1]])
       actions.close()
     }
     board.close()

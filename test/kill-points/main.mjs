@@ -11,6 +11,7 @@ import { scratchFolder, startPeers } from '../soak/peers.mjs'
 import { compileAddon } from '../support/compile.mjs'
 import { buildWithKillPoints, checkShippedBinary } from './build.mjs'
 import { lockScenarios } from './locks.mjs'
+import { mapScenarios } from './maps.mjs'
 import { messageScenarios } from './messages.mjs'
 import { regionScenarios } from './regions.mjs'
 import { signalScenarios } from './signals.mjs'
@@ -74,7 +75,7 @@ async function sweep(stage, scenario, signal) {
   return tried
 }
 
-const jobs = [...regionScenarios, ...lockScenarios, ...signalScenarios, ...messageScenarios]
+const jobs = [...regionScenarios, ...lockScenarios, ...signalScenarios, ...messageScenarios, ...mapScenarios]
   .flatMap((scenario) => ['SIGKILL', 'SIGSTOP'].map((signal) => ({ scenario, signal })))
   .map((job) => ({ ...job, name: `${job.scenario.name} (${job.signal})` }))
   .filter(({ name }) => new RegExp(values.only).test(name))

@@ -1,5 +1,6 @@
 #include "shared_map.h"
 
+#include "../primitives/keyed_mutex.h"
 #include "budget.h"
 #include "held_shard.h"
 
@@ -83,7 +84,7 @@ bool SharedMap::isBusy(Member& member, Ref ref) {
     waiters.reapDead([](const RecordSnapshot&) { return true; });
     if (waiters.oldest([](const RecordSnapshot&) { return true; })) return true;
   }
-  return false;
+  return KeyedMutex::hasHeldKey(member, ref);
 }
 
 }  // namespace shmsync::map
