@@ -1,0 +1,3 @@
+source .ci/lib.sh
+
+npx vitest run --config test/upgrade/vitest.config.mts
