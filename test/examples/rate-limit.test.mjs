@@ -1,4 +1,5 @@
 import { renameSync, writeFileSync } from 'node:fs'
+import { setTimeout as sleep } from 'node:timers/promises'
 import { expect, test } from 'vitest'
 import { startProcess, tempPath, tempRegion, until, untilWaiting } from '../support/index.mjs'
 import { ascending, dependency, range, start } from './support.mjs'
@@ -92,7 +93,8 @@ test('a bad config is left out, and a good one reaches every worker', async () =
   configure({ a: 5, b: 80, c: 1 }, 1)
   await server.printed(/Reloaded/, 2)
   expect(await status('c')).toBe(200)
-  await expect.poll(() => status('c'), { timeout: 30_000 }).toBe(200) // in a new window
+  await sleep(5)
+  expect(await status('c')).toBe(200) // in a new window
 })
 
 test('the comparison reports a rate for each limiter', async () => {
