@@ -15,6 +15,7 @@ const here = (name) => fileURLToPath(new URL(name, import.meta.url))
 // Most of what a forked process costs is in the pages that it touches, and in compiling.
 const FORK_FLAGS = [
   '--single-threaded',
+  '--v8-pool-size=1',
   '--expose-gc',
   '--max-semi-space-size=1',
   '--no-flush-bytecode',

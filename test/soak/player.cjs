@@ -167,7 +167,7 @@ module.exports = {
 
   play: (options) => void play(join(options)),
 
-  /** Makes this process the steward of both worlds, and the space of the workers. */
+  /** Makes this process the steward of both worlds, and the host of the workers. */
   steward(options) {
     const handles = newHandles()
     steward = { ...join({ ...options, handles }), handles }

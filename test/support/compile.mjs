@@ -1,8 +1,9 @@
 import { execFileSync } from 'node:child_process'
 import { renameSync, statSync } from 'node:fs'
 import { basename, join } from 'node:path'
-import headers from 'node-api-headers'
 import { packageRoot } from './platform.mjs'
+
+const HEADERS = join(process.execPath, '../../include/node')
 
 /** Compiles a one-file addon for Linux into build/, unless it is there already. Gives its path. */
 export function compileAddon(source) {
@@ -10,7 +11,7 @@ export function compileAddon(source) {
   if (statSync(output, { throwIfNoEntry: false })?.mtimeMs > statSync(source).mtimeMs) return output
   // Test files run side by side, and none may load what another has half written.
   const draft = `${output}.${process.pid}`
-  const flags = ['-std=c++20', '-shared', '-fPIC', '-O1', '-I', headers.include_dir]
+  const flags = ['-std=c++20', '-shared', '-fPIC', '-O1', '-I', HEADERS]
   execFileSync(process.env.CXX ?? 'c++', [...flags, source, '-o', draft], { stdio: 'inherit' })
   renameSync(draft, output)
   return output
