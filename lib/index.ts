@@ -17,6 +17,7 @@ export type {
   LockOptions,
   Recover,
   RecoverOptions,
+  ResizeOptions,
   Synchronous,
   WaitOptions,
 } from './base/options'

@@ -10,6 +10,8 @@ const COMMANDS: Record<string, () => Command> = {
   top: () => (require('./top') as typeof import('./top')).top,
   run: () => (require('./run') as typeof import('./run')).run,
   recover: () => (require('./recover') as typeof import('./recover')).recover,
+  resize: () => (require('./objects') as typeof import('./objects')).resize,
+  delete: () => (require('./objects') as typeof import('./objects')).deleteObject,
   rm: () => (require('./rm') as typeof import('./rm')).rm,
 }
 
@@ -27,6 +29,9 @@ const HELP = `Usage: shmsync COMMAND ...
       --recover             If the lock is abandoned, run the program as its repair
   recover REGION LOCK [--key KEY]
                             Declare an abandoned lock's data sound
+  resize REGION NAME SETTING VALUE
+                            Change permits, capacity, maxBytes or evict, for everyone
+  delete REGION NAME        Delete one object that nobody holds or awaits
   rm REGION                 Delete a region that nobody has open
 
   -h, --help                Show this

@@ -1,27 +1,29 @@
 import { DeadlockError, NotHeldError } from '../base/errors'
-import { checkInteger, rejecting } from '../base/options'
-import type { AsyncWaitOptions, Synchronous, WaitOptions } from '../base/options'
+import { checkFlag, checkInteger, checkNames, rejecting } from '../base/options'
+import type { AsyncWaitOptions, ResizeOptions, Synchronous, WaitOptions } from '../base/options'
 import type { HolderInfo, NamedSnapshot, WaiterInfo } from '../base/snapshots'
-import { Role } from '../addon/native'
+import { Role, Status } from '../addon/native'
 import type { Mode } from '../addon/native'
 import { accessOf, handleOf } from '../space/handle'
 import type { Handle } from '../space/handle'
 import { gatherBare, heldIn, LEASED, leaseOf, noteAdded, tryFastAdd } from '../space/lease'
-import { allocate } from '../space/local'
+import { allocate, checkUsable } from '../space/local'
 import type { Access, Locate } from '../space/local'
 import { checkOpen } from '../space/member'
 import { ACCESS, inspectOpen, Primitive } from '../space/primitive'
-import type { Kind, Leased } from '../space/state'
+import { settingOf } from '../space/settings'
+import type { Kind, Leased, Local } from '../space/state'
 import { layout, native } from '../space/thread'
 import { holdersIn, recordsOf, total, waitersIn } from '../diagnostics/inspection'
 import type { Guard } from './guard'
 import { HoldWait, Lock } from './lock'
+import type { Abandoned } from './recover'
 
 /** @internal */
 declare module '../addon/native' {
   interface Native {
-    acquire(...args: [...Begin, ref: number, permits: number, lease: number, count: number]): number
-    release(...args: [...At, permits: number, lease: number, count: number]): void
+    acquire(...args: [...Begin, ref: number, lease: number, count: number]): number
+    release(...args: [...At, lease: number, count: number]): void
   }
 }
 
@@ -37,14 +39,22 @@ export const SEMAPHORE: Kind<Leased, SemaphoreSnapshot> = {
   ...LEASED,
   id: 7,
   name: 'Semaphore',
-  describe: ([permits]) => `Semaphore of ${permits} permits`,
+  settings: [{ name: 'permits' }],
   inspect(local, view) {
-    const [permits] = local.parameters
+    const permits = permitsOf(local)
     const holders = holdersIn(recordsOf(local, Role.Permits))
     const waiters = waitersIn(local, view, Role.Acquire, (amount) => ({ permits: amount }))
     return { permits, available: Math.max(0, permits - total(holders)), holders, waiters }
   },
   holders: ({ holders }) => holders,
+}
+
+function permitsOf(local: Local): number {
+  return settingOf(local, 0)
+}
+
+function checkCount(count: number, most: number): void {
+  checkInteger('The number of permits', count, 1, most)
 }
 
 class AcquireWait extends HoldWait<Permits> {
@@ -53,9 +63,15 @@ class AcquireWait extends HoldWait<Permits> {
   }
 
   begin(mode: Mode, since: number): number {
-    const { member, ref, parameters } = this.owner.local
+    const { member, ref } = this.owner.local
     const { link } = leaseOf(this.owner, Role.Permits)
-    return native.acquire(member.index, mode, since, ref, parameters[0], link, this.owner.count)
+    return native.acquire(member.index, mode, since, ref, link, this.owner.count)
+  }
+
+  override complete(status: Status): Abandoned | null {
+    if (status !== Status.Conflict) return super.complete(status)
+    const { label, count } = this.owner
+    throw new RangeError(`${label} has been resized to fewer than the ${count} permits asked for`)
   }
 
   enter(): null {
@@ -71,7 +87,6 @@ class Permits extends Lock<Leased> {
   readonly count: number
 
   constructor(access: Access<Leased>, count: number) {
-    checkInteger('The number of permits', count, 1, access.local.parameters[0])
     super(access, undefined)
     this.count = count
   }
@@ -92,8 +107,8 @@ class Permits extends Lock<Leased> {
 
   checkNotHeld(): void {
     const held = heldIn(this.state)
-    const [permits] = this.local.parameters
-    if (held + this.count <= permits) return
+    const permits = permitsOf(this.local)
+    if (held === 0 || held + this.count <= permits) return
     throw new DeadlockError(
       `This thread holds ${held} of the ${permits} permits of ${this.label}, so a blocking wait for ` +
         `${this.count} more would never end. To queue behind another task, use acquireAsync() or withPermitAsync()`,
@@ -115,7 +130,7 @@ class Permits extends Lock<Leased> {
     const lease = this.state.lease!
     if (tryFastAdd(this, lease, 0 - count, guarded)) return
     noteAdded(this, 0 - count, guarded)
-    native.release(local.member.index, local.ref, local.parameters[0], lease.link, count)
+    native.release(local.member.index, local.ref, lease.link, count)
   }
 
   private notHeld(): NotHeldError {
@@ -141,10 +156,12 @@ export class Semaphore extends Primitive {
 
   constructor(permits: number)
   /** @internal */
-  constructor(permits: number, locate: Locate<Leased>)
-  constructor(permits: number, locate: Locate<Leased> = allocate) {
-    checkInteger('permits', permits, 1, layout.maxHolds)
-    const access = locate(SEMAPHORE, [permits, 0])
+  constructor(permits: number | undefined, locate: Locate<Leased>, options?: ResizeOptions)
+  constructor(permits?: number, locate: Locate<Leased> = allocate, options?: ResizeOptions) {
+    if (permits !== undefined || locate === allocate) checkInteger('permits', permits, 1, layout.maxHolds)
+    checkNames(options, ['resize'])
+    checkFlag('resize', options?.resize)
+    const access = locate(SEMAPHORE, { values: [permits], resize: options?.resize })
     super(access)
     this.#last = new Permits(access, 1)
   }
@@ -152,7 +169,7 @@ export class Semaphore extends Primitive {
   /** The semaphore that `handle` came from. */
   static from(handle: Handle<'Semaphore'>): Semaphore {
     const access = accessOf(handle, SEMAPHORE)
-    return new Semaphore(access.local.parameters[0], () => access)
+    return new Semaphore(undefined, () => access)
   }
 
   /** What to send to a worker, for `Semaphore.from()`. */
@@ -201,14 +218,18 @@ export class Semaphore extends Primitive {
     return inspectOpen(this[ACCESS])
   }
 
+  /** A thread may hold more permits than a resized semaphore has. */
   #toRelease(count: number): Permits {
-    if (!(count > this.#last.local.parameters[0])) return this.#permits(count)
-    throw new NotHeldError(
-      `Cannot release ${count} permits of ${this.#last.label}, which has fewer`,
-    )
+    checkCount(count, Number.MAX_SAFE_INTEGER)
+    const permits = new Permits(this.#last, count)
+    if (count <= this.#last.state.bare) this.#last = permits
+    return permits
   }
 
   #permits(count: number): Permits {
-    return this.#last.count === count ? this.#last : (this.#last = new Permits(this.#last, count))
+    if (this.#last.count === count) return this.#last
+    checkUsable(this.#last)
+    checkCount(count, permitsOf(this.#last.local))
+    return (this.#last = new Permits(this.#last, count))
   }
 }

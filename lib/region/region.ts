@@ -2,7 +2,7 @@
 import { inspect } from 'node:util'
 import { RegionError, regionError } from '../base/errors'
 import { checkFlag, checkInteger, checkNames } from '../base/options'
-import type { RecoverOptions } from '../base/options'
+import type { RecoverOptions, ResizeOptions } from '../base/options'
 import { quotePath } from '../base/text'
 import { labelOf } from '../space/local'
 import { checkOpen, closeScope, findHeld, openScope } from '../space/member'
@@ -136,9 +136,9 @@ export class Region {
     return new Cond(locker, locateIn(this.#scope, name))
   }
 
-  /** The Semaphore of that name. Every user must give the same `permits`. */
-  semaphore(name: string, permits: number): Semaphore {
-    return new Semaphore(permits, locateIn(this.#scope, name))
+  /** The Semaphore of that name. `permits` is a setting, which may be left out once it exists. */
+  semaphore(name: string, permits?: number, options?: ResizeOptions): Semaphore {
+    return new Semaphore(permits, locateIn(this.#scope, name), options)
   }
 
   /**

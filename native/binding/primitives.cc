@@ -72,13 +72,12 @@ void defineLeases(Exports& exports) {
     return Lease::open(member, listIdOf(ref, role));
   });
   exports.define("closeLease", [](Environment&, Member&, Lease lease) { lease.close(); });
-  exports.define("acquire", [](Environment& e, WaitRequest request, Ref ref, uint32_t permits,
-                               Link lease, uint32_t count) {
-    return e.begin<AcquireWait>(request, ref, permits, lease, count);
+  exports.define("acquire", [](Environment& e, WaitRequest request, Ref ref, Link lease, uint32_t count) {
+    return e.begin<AcquireWait>(request, ref, lease, count);
   });
   exports.define("release",
-                 [](Environment&, Member& member, Ref ref, uint32_t permits, Lease lease,
-                    uint32_t count) { Semaphore(member, ref, permits).release(lease, count); });
+                 [](Environment&, Member& member, Ref ref, Lease lease,
+                    uint32_t count) { Semaphore(member, ref).release(lease, count); });
 }
 
 void defineGroup(Exports& exports) {

@@ -12,16 +12,22 @@ struct Permits {
   Link lease = Lease::open(member, listIdOf(ref, Role::kPermits));
 
   Status acquire(uint32_t count, Nanos timeout = kForever) {
-    return await<AcquireWait>(member, timeout, ref, kTotal, lease, count);
+    return await<AcquireWait>(member, timeout, ref, lease, count);
   }
-  void release(uint32_t count) { Semaphore(member, ref, kTotal).release({member, lease}, count); }
+  void release(uint32_t count) { Semaphore(member, ref).release({member, lease}, count); }
 };
+
+Ref makeSemaphore(Fixture& fixture) {
+  const Ref ref = fixture.make(Kind::kSemaphore);
+  fixture.space().cell<SemaphoreCell>(ref).settings[0].bits.store(Permits::kTotal);
+  return ref;
+}
 
 }  // namespace
 
 TEST_CASE("Semaphore: no more permits are out than exist") {
   Fixture fixture;
-  const Ref ref = fixture.make(Kind::kSemaphore);
+  const Ref ref = makeSemaphore(fixture);
   std::atomic<uint32_t> out = 0, overdrawn = 0;
   int majorities = 0;
   const auto contend = [&](Member& self) {
@@ -43,13 +49,13 @@ TEST_CASE("Semaphore: no more permits are out than exist") {
 
 TEST_CASE("Semaphore: a small request waits behind a large one, until that is cancelled") {
   Fixture fixture;
-  const Ref ref = fixture.make(Kind::kSemaphore);
+  const Ref ref = makeSemaphore(fixture);
   const auto one = fixture.join(), two = fixture.join(), three = fixture.join();
   Permits holder{*one, ref}, large{*two, ref}, small{*three, ref};
   holder.acquire(1);
-  AcquireWait first(callerOf(*two, kForever), ref, Permits::kTotal, large.lease, 3);
+  AcquireWait first(callerOf(*two, kForever), ref, large.lease, 3);
   REQUIRE(first.start() == Status::kPending);
-  AcquireWait second(callerOf(*three, kForever), ref, Permits::kTotal, small.lease, 1);
+  AcquireWait second(callerOf(*three, kForever), ref, small.lease, 1);
   REQUIRE(second.start() == Status::kPending);
   first.leave();
   CHECK(second.isWoken());
@@ -59,7 +65,7 @@ TEST_CASE("Semaphore: a small request waits behind a large one, until that is ca
 
 TEST_CASE("Semaphore: the permits of a thread that leaves go to a waiter") {
   Fixture fixture;
-  const Ref ref = fixture.make(Kind::kSemaphore);
+  const Ref ref = makeSemaphore(fixture);
   const auto self = fixture.join();
   Crowd holder(fixture);
   holder.start([&](Member& member) {

@@ -12,36 +12,39 @@
 
 namespace shmsync {
 
-struct SemaphoreCell : CellHead {
+struct SemaphoreCell : SettingsCell {
+  uint64_t permits() const { return std::min<uint64_t>(setting(0), Lease::kMaxCount); }
+
   Shared<uint64_t> grants;
 };
 
 class Semaphore {
  public:
-  Semaphore(Member& member, Ref ref, uint32_t permits)
+  Semaphore(Member& member, Ref ref)
       : cell_(member.space().cell<SemaphoreCell>(ref)),
-        permits_(permits),
         waiters_(member, listIdOf(ref, Role::kAcquire)),
         leases_(member, listIdOf(ref, Role::kPermits)) {}
 
   void release(Lease lease, uint32_t count);
   void dispatch();
+  // Makes every lease and waiter heed a new number of permits. What is held stays held.
+  void permitsChanged();
 
  private:
   friend class AcquireWait;
   bool take(Lease lease, uint32_t count);
 
   SemaphoreCell& cell_;
-  const uint32_t permits_;
   const WaitList waiters_;
   const Leases leases_;
 };
 
+// Ends as kConflict if the semaphore has been resized to fewer permits than it wants.
 class AcquireWait final : public Wait {
  public:
-  AcquireWait(const Caller& caller, Ref ref, uint32_t permits, Link lease, uint32_t count)
+  AcquireWait(const Caller& caller, Ref ref, Link lease, uint32_t count)
       : Wait(caller, listIdOf(ref, Role::kAcquire), count),
-        semaphore_(caller.member, ref, permits),
+        semaphore_(caller.member, ref),
         lease_(caller.member, lease) {}
 
  private:
@@ -57,6 +60,8 @@ class AcquireWait final : public Wait {
 inline constexpr KindTraits kSemaphoreTraits = {
     .kind = Kind::kSemaphore,
     .cellSize = fixedSize<kBlockSize>,
+    .hasSettings = true,
+    .settingsChanged = [](Member& by, Ref ref) { Semaphore(by, ref).permitsChanged(); },
 };
 
 }  // namespace shmsync
