@@ -1,5 +1,6 @@
 /// <reference lib="esnext.disposable" preserve="true" />
 // Guards, which release their holds even when the stack has overflowed.
+import { owed, releaseOwed } from '../wait/owed'
 
 /** One hold of a lock or of permits. Nothing else can release that hold. */
 export interface Guard {
@@ -17,24 +18,7 @@ export interface Releasable {
   release(hold: number): void
 }
 
-/** The guards whose release overflowed the stack, and is to be tried again with more room. */
-const owed = new Set<Guard>()
-let isReleasingOwed = false
 const settled = Promise.resolve()
-
-/** @internal */
-export function releaseOwed(): void {
-  if (owed.size === 0 || isReleasingOwed) return
-  isReleasingOwed = true
-  try {
-    for (const guard of owed) {
-      guard.unlock()
-      owed.delete(guard)
-    }
-  } finally {
-    isReleasingOwed = false
-  }
-}
 
 /** @internal It is made before a fast path takes the lock, since any call after that could overflow. */
 export class HoldGuard implements Guard {
@@ -59,17 +43,18 @@ export class HoldGuard implements Guard {
     const lock = this.#lock
     if (lock === undefined) return
     this.#lock = undefined
+    let isReleased = false
     try {
       lock.release(this.#hold)
+      isReleased = true
+      if (owed.size > 0) releaseOwed()
     } catch (error) {
       // No function of ours is called here: there may be no stack for one.
-      if ((error as Error).name === 'RangeError') {
-        this.#lock = lock
-        owed.add(this)
-        void settled.then(releaseOwed)
-      }
-      throw error
+      if ((error as Error).name !== 'RangeError') throw error
+      if (isReleased) return
+      this.#lock = lock
+      owed.add(this)
+      void settled.then(releaseOwed)
     }
-    if (owed.size > 0) releaseOwed()
   }
 }

@@ -7,16 +7,21 @@ import { Release } from '../addon/native'
 import type { Status } from '../addon/native'
 import { Access } from '../space/local'
 import type { QueueKey } from '../space/state'
+import { native } from '../space/thread'
 import { block, tryOnce } from '../wait/blocking'
+import { releaseOwed } from '../wait/owed'
 import { enqueue } from '../wait/queue'
 import { Wait } from '../wait/wait'
-import { HoldGuard, releaseOwed } from './guard'
+import { HoldGuard } from './guard'
 import type { Guard, Releasable } from './guard'
 import { recoverAsync, recoverNow } from './recover'
 import type { Abandoned } from './recover'
 
 /** Stands for a bare hold, where a guarded one has a number. */
 export const BARE = -1
+
+const GUARDS_PER_CHECK = 32
+let guardsMade = 0
 
 /** What a Cond keeps on its lock, since its waits release holds and take them again. */
 export interface HoldTracker {
@@ -130,7 +135,17 @@ export abstract class Lock<State = unknown> extends Access<State> implements Rel
     return abandoned !== undefined
   }
 
+  /**
+   * `using` calls a guard through the engine, which takes more stack than this does. Checking now and
+   * then is enough to end a recursion while there is still room for that.
+   */
   guard(options: LockOptions | undefined): Guard {
+    guardsMade = (guardsMade + 1) % GUARDS_PER_CHECK
+    if (guardsMade === 0) native.checkStack()
+    return this.takeGuarded(options)
+  }
+
+  private takeGuarded(options: LockOptions | undefined): Guard {
     if (options !== undefined) checkOptions(options, Accepts.Timeout | this.accepts)
     const guard = new HoldGuard(this)
     if (this.tryFast(true, options?.recover)) return guard
@@ -141,7 +156,7 @@ export abstract class Lock<State = unknown> extends Access<State> implements Rel
 
   withLock<T>(fn: () => T, options: LockOptions | undefined): T {
     if (typeof fn !== 'function' || isAsyncFunction(fn)) this.refuse(fn)
-    const guard = this.guard(options)
+    const guard = this.takeGuarded(options)
     try {
       const result = fn()
       if (isThenable(result)) this.refuse(fn)

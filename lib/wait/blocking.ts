@@ -8,6 +8,7 @@ import type { Member } from '../space/state'
 import { native, thread } from '../space/thread'
 import { beginReport } from '../diagnostics/events'
 import type { ContentionEvent } from '../diagnostics/events'
+import { releaseOwed } from './owed'
 import type { Wait } from './wait'
 
 function deadlockError(member: Member): DeadlockError {
@@ -56,6 +57,7 @@ export function sleepOn<Result>(wait: Wait<Result>, waitId: number, timeout: num
   let endReport
   thread.blockedOn = wait
   try {
+    releaseOwed()
     endReport = beginReport(wait.owner, false)
     const deadline = timeout === Infinity ? timeout : native.now() + timeout
     while (status === Status.Pending) status = sleepSlice(waitId, deadline)

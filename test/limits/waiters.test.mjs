@@ -103,6 +103,29 @@ async function queueUp({ Region, state, require }, count, path, source, each, en
   return { cpu: queueing + state.cpu() - middle, bytes, file }
 }
 
+/** The waits are all due at once. They must expire over many turns of the event loop. */
+async function expireAll({ Region, state, require }, count, path, source) {
+  const { wait } = require('node:vm').runInThisContext(source)(Region.open(path + count), 'one')
+  const expired = (error) => {
+    if (error.code !== 'ERR_SYNC_TIMEOUT') throw error
+  }
+  let left = count
+  for (let i = 0; i < count; i++)
+    void wait({ timeout: 50 })
+      .catch(expired)
+      .then(() => left--)
+  await new Promise(setImmediate)
+  const start = state.cpu()
+  let mostInATurn = 0
+  while (left > 0) {
+    const before = left
+    await new Promise(setImmediate)
+    mostInATurn = Math.max(mostInATurn, before - left)
+  }
+  if (mostInATurn > 2000) throw new Error(`${mostInATurn} waits expired in one turn of the loop`)
+  return { cpu: state.cpu() - start }
+}
+
 async function expectToScale(name, each, ending) {
   const source = String(blocked[name])
   const { bytes, file } = await expectLinear(WAITERS, queueUp, tempPath(), source, each, ending)
@@ -113,6 +136,8 @@ describe.for(Object.keys(blocked))('%s', (name) => {
   // A thread has counted holds of at most 65,536 primitives.
   const each = /RWMutex|Semaphore/.test(name) ? 2 : 1
   test('all wait for one', () => expectToScale(name, undefined, 'free'))
+  test('all wait for one, and time out', () =>
+    expectLinear(WAITERS, expireAll, tempPath(), String(blocked[name])))
   test('they wait for many', () => expectToScale(name, each, 'free'))
 })
 

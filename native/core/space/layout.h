@@ -85,6 +85,7 @@ struct alignas(kBlockSize) Record {
   static constexpr uint64_t kSignalled = 1ull << 31;  // a Cond's signal would die with it
   static constexpr uint64_t kCountOne = 1ull << 32;   // a Cond's waiters yet to be signalled
   static constexpr uint64_t kCount = node::kSerialOne - kCountOne;
+  static constexpr uint32_t kLeaseRevoked = 1;  // a bit of `lease`
 
   Shared<uint64_t> state;
   Shared<Link> next;

@@ -11,7 +11,7 @@ namespace shmsync {
 class Lease {
  public:
   // The lease word is the count, above this bit. Only the lease's own thread clears it.
-  static constexpr uint32_t kRevoked = 1;
+  static constexpr uint32_t kRevoked = Record::kLeaseRevoked;
   static constexpr uint32_t kOne = 2;
   static constexpr uint32_t kMaxCount = (1u << 30) - 1;
 

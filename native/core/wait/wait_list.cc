@@ -1,7 +1,5 @@
 #include "wait_list.h"
 
-#include "lease.h"
-
 namespace shmsync {
 
 Link WaitList::takeRecord() const {
@@ -25,7 +23,7 @@ RecordSnapshot WaitList::join(uint64_t flags, Nanos since, uint32_t amount) cons
   record.listId.store(id_);  // not staged: it is the first thing that a rival's scan reads
   record.since.stage(since);
   record.amount.stage(amount);
-  record.lease.stage(Lease::kRevoked);
+  record.lease.stage(Record::kLeaseRevoked);
   record.holder.stage(0);
   record.queued.stage(0);
   const uint64_t state = record.state.load() | node::kPublished | flags;

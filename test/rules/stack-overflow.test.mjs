@@ -1,0 +1,102 @@
+// A RangeError from a full stack leaves no lock held, and loses no message. Each case has a process
+// of its own, because a function that has never run takes far more stack, to be compiled.
+import { expect, test } from 'vitest'
+import { startProcess } from '../support/index.mjs'
+
+function overflow({ require }, kind, form, isWarm) {
+  const library = require('shmsync')
+  const LEVELS = 20_000
+  const many = (make) => Array.from({ length: LEVELS }, make)
+  const keyed = new library.KeyedMutex()
+  const rw = new library.RWMutex()
+  const pool = new library.Semaphore(LEVELS)
+  const permit = {
+    lock: () => pool.acquire(),
+    unlock: () => pool.release(),
+    withLock: (fn) => pool.withPermit(fn),
+  }
+  const countLocked = (locks) => locks.filter((lock) => lock.inspect().locked).length
+  const kinds = {
+    Mutex: [() => many(() => new library.Mutex()), countLocked],
+    RWMutex: [() => many(() => new library.RWMutex()), countLocked],
+    reader: [() => many(() => rw.rlocker()), () => rw.inspect().readers.length],
+    key: [() => many((_, i) => keyed.locker(`${i}`)), () => keyed.inspect().keys.length],
+    permit: [() => many(() => permit), () => LEVELS - pool.available],
+  }
+  const forms = {
+    withLock: (lock, deeper) => lock.withLock(deeper),
+    guard(lock, deeper) {
+      using _guard = lock.guard()
+      deeper()
+    },
+    bare(lock, deeper) {
+      lock.lock()
+      try {
+        deeper()
+      } finally {
+        lock.unlock()
+      }
+    },
+  }
+
+  const [make, countHeld] = kinds[kind]
+  const locks = make()
+  // The fast paths then serve the recursion, while a guard's release has still never run.
+  if (isWarm) for (const lock of locks) lock.unlock(lock.lock())
+  let depth = 0
+  const deeper = () => forms[form](locks[depth++], deeper)
+  try {
+    deeper()
+  } catch (error) {
+    return { name: error.name, isDeep: depth > 500, held: countHeld(locks) }
+  }
+}
+
+const cases = ['Mutex', 'RWMutex', 'reader', 'key', 'permit'].flatMap((kind) =>
+  [
+    { kind, form: 'withLock', isWarm: false },
+    { kind, form: 'withLock', isWarm: true },
+    { kind, form: 'guard', isWarm: true },
+    { kind, form: 'bare', isWarm: false },
+  ].filter(({ form }) => kind !== 'permit' || form !== 'guard'),
+)
+
+test.for(cases)('$kind, $form, warm $isWarm', async ({ kind, form, isWarm }) => {
+  const result = await startProcess().run(overflow, kind, form, isWarm)
+  expect(result).toEqual({ name: 'RangeError', isDeep: true, held: 0 })
+})
+
+test('a hold that is taken at the very end of the stack is released by the next microtask', async () => {
+  const held = await startProcess().run(async ({ Mutex }) => {
+    const locks = Array.from({ length: 2000 }, () => new Mutex())
+    for (const lock of locks) lock.unlock(lock.lock())
+    let next = 0
+    const dive = () => {
+      try {
+        dive()
+      } catch {}
+      if (next < locks.length) locks[next++].withLock(Boolean)
+    }
+    dive()
+    await Promise.resolve()
+    return locks.filter((lock) => lock.inspect().locked).length
+  })
+  expect(held).toBe(0)
+})
+
+test.for(['receive', 'tryReceive'])('%s at every depth loses no message', async (method) => {
+  const received = await startProcess().run(({ Channel }, method) => {
+    const channel = new Channel({ capacity: 2000, maxBytes: 32 })
+    for (let id = 0; id < 2000; id++) channel.send({ id })
+    const received = []
+    const dive = () => {
+      try {
+        dive()
+      } catch {}
+      if (channel.length > 0) received[received.length] = channel[method]().id
+    }
+    dive()
+    return received
+  }, method)
+  expect(received).toEqual(Array.from({ length: 2000 }, (_, id) => id))
+})
