@@ -103,5 +103,6 @@ build_musl_tests() {
 
   local compile=(zig c++ -target "$1-linux-musl" -std=c++20 -iquote . -isystem "$out")
   "${compile[@]}" -O0 -g0 -fno-sanitize=undefined -c "$out/tests.cc" -o "$out/tests.o"
-  "${compile[@]}" -O2 -s -static "$out/core.cc" "$out/tests.o" -o "$out/tests"
+  # With the sections of the prebuilt binaries, so that zig reuses the C++ library it built for them.
+  "${compile[@]}" -O2 -s -f{function,data}-sections -static "$out/core.cc" "$out/tests.o" -o "$out/tests"
 }
