@@ -1,6 +1,8 @@
 // Joining and leaving spaces, and finding memory in them.
 #include "../core/recovery/kinds.h"
+#include "../core/recovery/objects.h"
 #include "../core/recovery/recovery.h"
+#include "../core/space/process_cells.h"
 #include "define.h"
 #include "shared_buffer.h"
 
@@ -15,6 +17,7 @@ RegionOptions readOptions(Environment& environment, Napi::Object from) {
   options.resetIfUnused = from.Get("resetIfUnused").ToBoolean();
   options.temporary = from.Get("temporary").ToBoolean();
   options.mode = from.Get("mode").ToNumber();
+  options.observe = from.Get("observe").ToBoolean();
   return options;
 }
 
@@ -27,7 +30,18 @@ Napi::Value describe(Napi::Env env, const NamedObject& object) {
   result.Set("size", object.shape.size);
   result.Set("parameters", parameters);
   result.Set("ref", object.ref);
+  result.Set("entry", object.entry);
+  result.Set("generation", object.generation);
   return result;
+}
+
+SettingsRequest readRequest(Napi::Array given, Napi::Array defaults, bool resize) {
+  SettingsRequest request{.given = {}, .defaults = {}, .resize = resize};
+  for (uint32_t i = 0; i < kSettings; i++) {
+    if (given.Get(i).IsNumber()) request.given[i] = given.Get(i).ToNumber().Int64Value();
+    if (defaults.Get(i).IsNumber()) request.defaults[i] = defaults.Get(i).ToNumber().Int64Value();
+  }
+  return request;
 }
 
 void* addressOf(Napi::Env env, Napi::Value view) {
@@ -80,6 +94,23 @@ void defineSpaces(Exports& exports) {
   exports.define("findOrMakeObject", [](Environment& e, Member& member, std::string name, Kind kind,
                                         uint64_t size, uint64_t first, uint64_t second) {
     return describe(e.env(), findOrMakeObject(member.space(), name, {kind, size, {first, second}}));
+  });
+  exports.define("askForObject", [](Environment&, Member& member, Link entry, Napi::Array given,
+                                    Napi::Array defaults, bool resize) {
+    return askForObject(member, entry, readRequest(given, defaults, resize));
+  });
+  exports.define("setting", [](Environment&, Member& member, Ref ref, uint32_t index) {
+    return member.space().cell<SettingsCell>(ref).setting(index % kSettings);
+  });
+  exports.define("deleteObject", [](Environment&, Member& member, std::string name) {
+    return deleteObject(member, name);
+  });
+  exports.define("makeProcessCell", [](Environment& e, Kind kind, uint64_t size) {
+    // The collector cannot see the storage of dropped objects, and would be in no hurry to free it.
+    const auto stored = static_cast<int64_t>(storedBytes(*processSpace()));
+    Napi::MemoryManagement::AdjustExternalMemory(e.env(),
+                                                 stored - std::exchange(e.reportedStorage, stored));
+    return wrapSharedMemory(e.env(), makeProcessCell(*processSpace(), kind, size), size);
   });
   exports.define("listObjects", [](Environment& e, Member& member) {
     Napi::Array list = Napi::Array::New(e.env());

@@ -1,4 +1,5 @@
 // Linux and macOS: files and their locks.
+#include <stdio.h>
 #include <sys/mman.h>
 
 #include "../base/error.h"
@@ -143,6 +144,21 @@ bool File::isLinked() const {
 
 void File::unlink() {
   if (::unlink(state_->path.c_str()) != 0 && errno != ENOENT) fail("delete the file");
+}
+
+// Only root may give a file away, so its group is enough for anybody else.
+void File::replace(File& old) {
+  const struct stat wanted = statusOf(old.state_->data);
+  const int fd = state_->data;
+  if (fchown(fd, wanted.st_uid, wanted.st_gid) != 0 &&
+      fchown(fd, static_cast<uid_t>(-1), wanted.st_gid) != 0 && (wanted.st_mode & 070) != 0) {
+    fail("give the converted file the group of the old one");
+  }
+  if (fchmod(fd, wanted.st_mode & 0777) != 0) fail("set the converted file's mode");
+  if (uninterrupted([&] { return fsync(fd); }) != 0) fail("write the converted file");
+  if (rename(state_->path.c_str(), old.state_->path.c_str()) != 0) {
+    fail("put the converted file in the place of the old one");
+  }
 }
 
 size_t File::readStart(void* bytes, size_t size) const {

@@ -28,8 +28,7 @@ class HeapSurvey final : public Survey {
 
   // A sweep uses a cell by its kind, whatever size its entry gives.
   void addObject(const NameEntry& entry, Link link) {
-    const KindTraits* traits = findKind(entry.kind);
-    const uint64_t least = traits ? traits->cellSize({}) : 0;
+    const uint64_t least = kindInFile(entry.kind).cellSize({});
     add(link, sizeof(NameEntry) + entry.nameLength);
     add(entry.cell, std::max({entry.cellSize, least, uint64_t{1}}), entry.kind);
   }
@@ -58,6 +57,18 @@ class HeapSurvey final : public Survey {
   std::vector<Part> parts_;
 };
 
+// The extents are too many to visit at every opening. Each is checked by its seal when it is used.
+void surveyStorage(Space& space, Survey& survey) {
+  const Header& header = space.header();
+  for (const Slot& slot : header.slots) {
+    if (const Link log = slot.log.load()) survey.add(log, sizeof(Log));
+  }
+  for (size_t part = 0; part < StorageBooks::kRowParts; part++) {
+    const uint64_t link = header.storage.rowParts[part].load();
+    if (link != 0) survey.add(static_cast<Link>(link), Extents::rowsInPart(part) * sizeof(Extent));
+  }
+}
+
 }  // namespace
 
 void verify(Space& space) {
@@ -74,12 +85,13 @@ void verify(Space& space) {
   for (const KindTraits& traits : allKinds()) {
     if (traits.surveyNodes) traits.surveyNodes(space, survey);
   }
-  Link announced = static_cast<Link>(header.top.load() >> 32);
+  Link announced = announcedIn(header.top.load());
   forEachNode<NameEntry>(space, header.names, [&](NameEntry& entry, Link link) {
     survey.addObject(entry, link);
     if (link == announced) announced = 0;
   });
   if (announced != 0) survey.addObject(space.block<NameEntry>(announced), announced);
+  surveyStorage(space, survey);
   survey.checkOverlaps();
 
   // Reaping some records uses the cell that they name, so that cell must be of the right kind.

@@ -22,6 +22,8 @@ class Member {
 
   Space& space() const { return *space_; }
   MemberId id() const { return id_; }
+  // See settings.h.
+  uint32_t session() const { return session_; }
   Slot& slot() const { return space_->slot(id_); }
 
   // A bell is a binary semaphore with one sleeper. True if ringing proved its owner to be alive.
@@ -41,10 +43,13 @@ class Member {
 
  private:
   bool takeSlot(uint32_t index, Identity identity);
+  void joinSession();
+  bool hasOtherMember(uint32_t session) const;
   void sweepSlot(Slot& slot, MemberId member);
 
   const std::shared_ptr<Space> space_;
   MemberId id_ = 0;
+  uint32_t session_ = 0;
   const std::thread::id runsOn_ = std::this_thread::get_id();
   bool hasWokenSelf_ = false;
   Spinner spinner_;

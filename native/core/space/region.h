@@ -31,6 +31,8 @@ class Region final : public Space {
 
   const std::unique_ptr<os::File> file_;
   const bool temporary_;
+  std::shared_ptr<std::byte> mapped_;  // the latest mapping, which may reach past the file's end
+  uint64_t mappedSize_ = 0;
   // A File cannot see its own locks, so the ids that this one vouches for are listed.
   std::array<std::atomic<MemberId>, kSlots> ownIds_{};
 };

@@ -10,6 +10,10 @@ void throwEndlessList() { throw Error(fault::kDamaged, "a list in it has no end"
 void Space::start() {
   mapping_ = &mappings_.emplace_back(mapAll());
   header_ = reinterpret_cast<Header*>(mappings_.front().base.get());
+  if (header_->features.load() != 0) {
+    throw Error(fault::kVersion,
+                "it uses a feature of a later release of shmsync; upgrade this one");
+  }
   const uint64_t end = heapEnd(header_->top.load()) * kBlockSize;
   bytes(end, 0);
   recovery_.verify(*this);
@@ -17,9 +21,11 @@ void Space::start() {
   futexes_.emplace(refsAreAddresses_ ? 0 : header_->nonce.load());
 }
 
-// Growing by about an eighth keeps both the waste and the number of mappings small.
+// Growing by about an eighth keeps the waste small. A step takes time in proportion to its size, so
+// it is kept short wherever it needs no new mapping.
 uint64_t Space::roundUpSize(uint64_t size) {
-  const uint64_t step = std::clamp<uint64_t>(std::bit_floor(size) / 8, 64 << 10, 64 << 20);
+  constexpr uint64_t kLongestStep = os::kMapsPastEnd ? 1 << 20 : 64 << 20;
+  const uint64_t step = std::clamp<uint64_t>(std::bit_floor(size) / 8, 64 << 10, kLongestStep);
   return (size + step - 1) / step * step;
 }
 
@@ -30,9 +36,19 @@ const Space::Mapping& Space::reach(uint64_t offset, uint64_t size) {
     if (!whole.holds(offset, size)) {
       throw Error(fault::kDamaged, "it is truncated or corrupt: it refers to bytes outside itself");
     }
+    const Mapping& last = mappings_.back();
+    whole.earlier = whole.base == last.base ? last.earlier : &last;
     mapping_ = &mappings_.emplace_back(std::move(whole));
   }
   return mappings_.back();
+}
+
+Word& Space::wordAt(uint64_t offset) {
+  const uint64_t inBlock = offset % kBlockSize / sizeof(Word) * sizeof(Word);
+  const uint64_t block = offset / kBlockSize * kBlockSize;
+  std::byte* const start = offset < sizeof(Header) ? reinterpret_cast<std::byte*>(header_) + block
+                                                   : bytes(block, kBlockSize);
+  return *reinterpret_cast<Word*>(start + inBlock);
 }
 
 std::shared_ptr<std::byte> Space::share(uint64_t offset, uint64_t size) {

@@ -1,0 +1,13 @@
+// The cells, in process memory, of the kinds that have bulk storage. They lie in the process's
+// space and not in a buffer of the runtime's, so that their storage is freed when their last user
+// has gone.
+#pragma once
+
+#include "space.h"
+
+namespace shmsync {
+
+// A zeroed StorageCell of `size` bytes. Dropping the last pointer, in any thread, frees its blocks.
+std::shared_ptr<std::byte> makeProcessCell(Space& processSpace, Kind kind, uint64_t size);
+
+}  // namespace shmsync
