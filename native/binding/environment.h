@@ -8,6 +8,7 @@
 #include "../core/primitives/keyed_mutex.h"
 #include "../core/space/region.h"
 #include "../core/wait/notifier.h"
+#include "transfer.h"
 
 namespace shmsync::binding {
 
@@ -74,8 +75,10 @@ class Environment {
 
   Napi::Env env() const { return env_; }
 
+  int64_t reportedStorage = 0;  // the bytes of process memory that its collector has been told of
   std::string openingPath;      // names the region in an error from before it is joined
   uint64_t* scratch = nullptr;  // JavaScript's buffer for messages
+  JsTransfer transfer;
   uint64_t keyWords[wordsFor(KeyText::kMaxLength * 2) + 1];
   std::vector<RecordSnapshot> deadlock;  // the cycle that the last kDeadlock was for
 

@@ -118,7 +118,10 @@ bool isMountedOver(const std::string& parent, const std::string& name) {
 
 void allocateFile(int fd, off_t length) {
   const struct stat status = statusOf(fd);
-  if (status.st_size >= length && status.st_blocks * 512 >= status.st_size) return;
+  const bool hasHoles = status.st_blocks * 512 < status.st_size;
+  if (status.st_size >= length && !hasHoles) return;
+  // The call takes time for each page in its range, even one that has storage already.
+  const off_t from = hasHoles ? 0 : status.st_size;
 
   // A doomed attempt on tmpfs would first fill the memory, so look before trying.
   struct statfs system;
@@ -130,7 +133,7 @@ void allocateFile(int fd, off_t length) {
   // On tmpfs any signal undoes the whole call, so under a profiler's ticks it would never finish.
   const SignalsBlocked quiet;
   // Storage first and the size after, in one step, so that nobody maps a page that is not there.
-  if (uninterrupted([&] { return fallocate(fd, FALLOC_FL_KEEP_SIZE, 0, length); }) == 0) {
+  if (uninterrupted([&] { return fallocate(fd, FALLOC_FL_KEEP_SIZE, from, length - from); }) == 0) {
     if (uninterrupted([&] { return fallocate(fd, 0, length - 1, 1); }) != 0) fail("grow the file");
     return;
   }

@@ -73,6 +73,17 @@ class Futexes {
 // Zeroed private memory, never freed, that costs nothing until a prefix of it is committed.
 std::byte* reserveMemory(size_t size);
 void commitMemory(std::byte* base, size_t size);
+// Lets the system take back the whole pages in a committed range. They stay usable, with any bytes.
+void discardMemory(std::byte* start, size_t size);
+
+#ifdef _WIN32
+constexpr const char* kPathSeparators = "\\/";
+constexpr bool kMapsPastEnd = false;
+#else
+constexpr const char* kPathSeparators = "/";
+// Whether a mapping may be longer than its file, and shows what the file gains later.
+constexpr bool kMapsPastEnd = true;
+#endif
 
 // The directory that holds named regions. It does not depend on the environment, and its path has
 // no links in it.
@@ -105,6 +116,9 @@ class File {
   // Whether the path still leads to this file.
   bool isLinked() const;
   void unlink();
+  // Writes this file to its disk, gives it the permissions of `old`, and moves it to the path of
+  // `old` in one step. Neither is of any use afterwards.
+  void replace(File& old);
   size_t readStart(void* bytes, size_t size) const;
   void writeStart(const void* bytes, size_t size);
   void makeEmpty();

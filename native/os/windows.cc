@@ -151,6 +151,14 @@ std::byte* reserveMemory(size_t size) {
   return static_cast<std::byte*>(base);
 }
 
+void discardMemory(std::byte* start, size_t size) {
+  constexpr uintptr_t kPage = 4096;
+  const uintptr_t first = (reinterpret_cast<uintptr_t>(start) + kPage - 1) / kPage * kPage;
+  const uintptr_t end = (reinterpret_cast<uintptr_t>(start) + size) / kPage * kPage;
+  if (first < end)
+    VirtualAlloc(reinterpret_cast<void*>(first), end - first, MEM_RESET, PAGE_READWRITE);
+}
+
 void commitMemory(std::byte* base, size_t size) {
   if (!VirtualAlloc(base, size, MEM_COMMIT, PAGE_READWRITE)) fail("get memory");
 }

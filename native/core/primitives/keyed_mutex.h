@@ -65,9 +65,12 @@ class KeyedMutex {
   // The same for a caller that knows the claim, and so need not look for it.
   static Release unlock(Member& member, Link claim, bool guarded);
   void markRecovered();
+  // For a migration: leaves the key as if its holder had died.
+  void restoreAbandoned(Identity deadOwner, bool disposable);
   // The claim that holds the key, or that it was abandoned with.
   std::optional<ClaimSnapshot> holder() const;
 
+  static bool hasHeldKey(Member& by, Ref table);
   static void sweep(Member& by, uint32_t slot);
   static void survey(Space& space, Survey& survey);
   // Nothing if the claim has changed hands since `entry` was read.
@@ -80,6 +83,7 @@ class KeyedMutex {
   std::optional<ClaimSnapshot> find(Filter filter) const;
   ClaimSnapshot takeClaim(bool mayDispose);
   Link claim(uint64_t flags);
+  void keepPresent(Claim& mine) const;
   void dispatch();
   void repair();
 
@@ -110,6 +114,7 @@ inline constexpr KindTraits kKeyedMutexTraits = {
     .cellSize = fixedSize<kBlockSize>,
     .sweepNodes = KeyedMutex::sweep,
     .surveyNodes = KeyedMutex::survey,
+    .isBusy = KeyedMutex::hasHeldKey,
 };
 
 }  // namespace shmsync

@@ -45,6 +45,13 @@ const KindTraits* findKind(Kind kind) {
   return indexOf(kind) < std::size(kKinds) ? &kKinds[indexOf(kind)] : nullptr;
 }
 
+const KindTraits& kindInFile(Kind kind) {
+  if (const KindTraits* traits = findKind(kind)) return *traits;
+  if (kind == Kind{}) throw Error(fault::kDamaged, "an object in it has no kind");
+  throw Error(fault::kVersion, "it holds an object of kind " + std::to_string(indexOf(kind) + 1) +
+                                   ", from a later release of shmsync; upgrade this one");
+}
+
 const KindTraits* findKindThatReaps(Role role) {
   for (const KindTraits& traits : kKinds) {
     if (traits.beforeReap && traits.reapedRole == role) return &traits;

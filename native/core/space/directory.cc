@@ -9,8 +9,6 @@
 namespace shmsync {
 namespace {
 
-Link announcedIn(uint64_t top) { return static_cast<Link>(top >> 32); }
-
 Shared<Link>& bucketOf(Space& space, std::string_view name) {
   return space.header().names[hashText(name) % kNameBuckets];
 }
@@ -28,7 +26,19 @@ NamedObject objectAt(Space& space, Link link) {
   space.bytes(ref, entry.cellSize);
   return {std::string(nameAt(space, link)),
           {entry.kind, entry.cellSize, {entry.parameters[0], entry.parameters[1]}},
-          ref};
+          ref,
+          link,
+          entry.generation};
+}
+
+// The latest entry of that name, which may be a deleted object's. Zero if there is none.
+Link findEntry(Space& space, std::string_view name) {
+  Link found = 0;
+  Chain<NameEntry>(space, bucketOf(space, name)).find([&](NameEntry&, Link link) {
+    if (nameAt(space, link) == name) found = link;
+    return found != 0;
+  });
+  return found;
 }
 
 // Links in the announced entry, if there is one, and returns a `top` without any.
@@ -38,7 +48,7 @@ uint64_t settledTop(Space& space) {
     const Link link = announcedIn(top);
     if (link == 0) return top;
     bucketOf(space, nameAt(space, link)).cas(space.block<NameEntry>(link).next.load(), link);
-    space.header().top.cas(top, top & UINT32_MAX);
+    space.header().top.cas(top, top & (Header::kGrowing | UINT32_MAX));
   }
 }
 
@@ -49,7 +59,7 @@ Link writeEntry(Space& space, std::string_view name, const Shape& shape) {
   entry.kind = shape.kind;
   entry.nameLength = static_cast<uint16_t>(name.size());
   entry.cellSize = shape.size;
-  std::memcpy(entry.parameters, shape.parameters, sizeof entry.parameters);
+  for (size_t i = 0; i < 2; i++) entry.parameters[i] = static_cast<uint32_t>(shape.parameters[i]);
   std::memcpy(reinterpret_cast<char*>(&entry + 1), name.data(), name.size());
   afterWrite();
   return link;
@@ -57,13 +67,15 @@ Link writeEntry(Space& space, std::string_view name, const Shape& shape) {
 
 }  // namespace
 
+bool isRemoved(Space& space, const NameEntry& entry) {
+  return entry.kind == Kind::kArray ? entry.askers.load() == NameEntry::kRemoved
+                                    : space.block<CellHead>(entry.cell).isRemoved();
+}
+
 std::optional<NamedObject> findObject(Space& space, std::string_view name) {
-  std::optional<NamedObject> found;
-  Chain<NameEntry>(space, bucketOf(space, name)).find([&](NameEntry&, Link link) {
-    if (nameAt(space, link) == name) found = objectAt(space, link);
-    return found.has_value();
-  });
-  return found;
+  const Link link = findEntry(space, name);
+  if (link == 0 || isRemoved(space, space.block<NameEntry>(link))) return std::nullopt;
+  return objectAt(space, link);
 }
 
 NamedObject findOrMakeObject(Space& space, std::string_view name, const Shape& shape) {
@@ -71,7 +83,10 @@ NamedObject findOrMakeObject(Space& space, std::string_view name, const Shape& s
   const uint64_t size = std::max<uint64_t>(shape.size, 1);
   for (Link link = 0;;) {
     const uint64_t top = settledTop(space);
-    if (std::optional<NamedObject> found = findObject(space, name)) return *found;
+    const Link latest = findEntry(space, name);
+    if (latest != 0 && !isRemoved(space, space.block<NameEntry>(latest))) {
+      return objectAt(space, latest);
+    }
     if (link == 0) {
       // Room for both parts first, so that a refusal leaves nothing behind.
       space.makeRoom(top, blocksFor(sizeof(NameEntry) + name.size()) * kBlockSize + size);
@@ -80,6 +95,7 @@ NamedObject findOrMakeObject(Space& space, std::string_view name, const Shape& s
     }
     NameEntry& entry = space.block<NameEntry>(link);
     entry.cell = space.makeRoom(top, size);
+    entry.generation = latest != 0 ? space.block<NameEntry>(latest).generation + 1 : 0;
     entry.next.stage(bucketOf(space, name).load());
     if (space.header().top.cas(top, (top + blocksFor(size)) | uint64_t{link} << 32)) {
       settledTop(space);
@@ -91,9 +107,9 @@ NamedObject findOrMakeObject(Space& space, std::string_view name, const Shape& s
 std::vector<NamedObject> listObjects(Space& space) {
   std::vector<NamedObject> objects;
   std::unordered_set<Link> seen;
-  forEachNode<NameEntry>(space, space.header().names, [&](NameEntry&, Link link) {
+  forEachNode<NameEntry>(space, space.header().names, [&](NameEntry& entry, Link link) {
     if (!seen.insert(link).second) throw Error(fault::kDamaged, "its lists of names run together");
-    objects.push_back(objectAt(space, link));
+    if (!isRemoved(space, entry)) objects.push_back(objectAt(space, link));
   });
   return objects;
 }

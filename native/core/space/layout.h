@@ -25,6 +25,24 @@ constexpr uint32_t slotIndex(MemberId id) { return id % kSlots; }
 // How people know a thread: its pid, above its Node threadId. Never used to decide who is alive.
 using Identity = uint64_t;
 
+// A value that only a Transaction changes, under the serial of the last one that did.
+struct Word {
+  static constexpr unsigned kValueBits = 36;
+  static constexpr uint64_t kMaxValue = (1ull << kValueBits) - 1;
+  static constexpr uint32_t kSerialMask = (1u << (64 - kValueBits)) - 1;
+  static constexpr uint64_t valueOf(uint64_t bits) { return bits & kMaxValue; }
+  static constexpr uint32_t serialOf(uint64_t bits) {
+    return static_cast<uint32_t>(bits >> kValueBits);
+  }
+  static constexpr uint64_t pack(uint64_t value, uint32_t serial) {
+    return uint64_t{serial} << kValueBits | valueOf(value);
+  }
+
+  Shared<uint64_t> bits;
+
+  uint64_t load() const { return valueOf(bits.load()); }
+};
+
 // A thread's seat in a space.
 struct alignas(kBlockSize) Slot {
   static constexpr uint32_t kPresent = 1u << 24;  // it has not left, but it may have been killed
@@ -36,6 +54,9 @@ struct alignas(kBlockSize) Slot {
   Shared<Identity> identity;
   Shared<uint64_t> wokenBits;   // bit n: an async record whose link is n modulo 64 has been woken
   Shared<uint32_t> futexes[2];  // the semaphores that the thread and its notifier sleep on
+  Shared<uint64_t> storageUse;  // the object whose blocks it is changing: see storage.cc
+  Shared<Link> log;             // for its transactions; the slot's later members inherit it
+  Shared<uint32_t> session;     // the one that it has joined: see settings.h
 };
 
 // What a record says about the primitive that it names.
@@ -53,6 +74,12 @@ enum class Role : uint8_t {
   kReceive,
   kStore,
 };
+constexpr uint8_t kRoles = 16;
+constexpr bool namesCell(Role role) { return role != Role::kKey; }
+constexpr bool isLease(Role role) {
+  return role == Role::kReadHold || role == Role::kPermits || role == Role::kTask;
+}
+
 using ListId = uint64_t;
 constexpr ListId listIdOf(Ref ref, Role role) { return ref << 4 | static_cast<ListId>(role); }
 constexpr Ref refOf(ListId listId) { return listId >> 4; }
@@ -113,46 +140,71 @@ enum class Kind : uint16_t {
   kKeyedMutex,
 };
 
-// A named object of a region. The name follows it. It never changes once it can be found.
+// A named object of a region. The name follows it. Once it can be found, only `askers` changes.
 struct NameEntry {
+  static constexpr uint64_t kRemoved = UINT64_MAX;
+
   Shared<Link> next;
   Link cell;
   Kind kind;
   uint16_t nameLength;
-  uint32_t unused;
+  uint32_t generation;  // how many objects of this name were deleted before it
   uint64_t cellSize;
-  uint64_t parameters[2];
+  uint32_t parameters[2];
+  Shared<uint64_t> askers;  // for an array, which has no CellHead: who uses it, or kRemoved
 };
 
 struct Signature {
   char magic[12];
   uint32_t version;
 };
-constexpr Signature kSignature = {"\x89shmsync\r\n\x1a", 1};
+constexpr Signature kSignature = {"\x89shmsync\r\n\x1a", 2};
 
 constexpr uint32_t kRecordBuckets = 16384;
 constexpr uint32_t kNameBuckets = 16384;
 constexpr uint32_t kClaimLevels[] = {256, 4096, 32768};
 constexpr uint32_t kClaimBuckets = kClaimLevels[0] + kClaimLevels[1] + kClaimLevels[2];
 
+// The allocator's part of the header. See extents.h.
+struct alignas(kBlockSize) StorageBooks {
+  static constexpr size_t kRowParts = 24;
+  static constexpr size_t kSizeClasses = 224;
+  static constexpr size_t kClassWords = 7;
+
+  Word rowParts[kRowParts];  // the links of the parts of the table of extents
+  Shared<uint64_t> growth;   // the latest plan to take more of the heap
+  Shared<uint64_t> leaksSuspected, leaksCollected;
+  Word end;      // where the last growth that is in the books ended
+  Word lastRow;  // the extent nearest to the end of the heap
+  Word rowsUsed;
+  Word storedBlocks;               // those of all objects together
+  Word firstSpare, spareCount;     // rows that describe nothing
+  Word classesInUse[kClassWords];  // a bit for each size class that has a free extent
+  Word firstFree[kSizeClasses];
+};
+
 struct Header {
+  // In `top`: the heap's last blocks are storage that is not yet in the books.
+  static constexpr uint64_t kGrowing = 1ull << 63;
+
   Signature signature;
   Shared<uint64_t> nonce;  // tells this space from any other
   Shared<uint64_t> top;    // blocks handed out, under the link of a NameEntry being added
-  Slot slots[kSlots];      // slot 0 is never occupied
+  // A later release sets a bit here before it stores anything that this one would misread or spoil.
+  Shared<uint64_t> features;
+  Shared<uint64_t> sessions;  // the present session, above a count of joins
+  Shared<uint64_t> commit;    // see transaction.h
+  Shared<uint32_t> lastSlotWithLog;
+  Slot slots[kSlots];  // slot 0 is never occupied
   Shared<Link> records[kRecordBuckets];
   Shared<Link> names[kNameBuckets];
   Shared<Link> claims[kClaimBuckets];
+  StorageBooks storage;
+  uint64_t reserved[512];
 };
 constexpr Link kFirstBlock = sizeof(Header) / kBlockSize;
 
-// Every cell begins with these.
-struct CellHead {
-  Shared<uint32_t> word;   // what the fast path in lib/ operates on
-  Shared<uint32_t> stamp;  // in process memory: the kind, and which copy of the package owns it
-};
-
 static_assert(sizeof(Slot) == 64 && sizeof(Record) == 64 && sizeof(NameEntry) == 40);
-static_assert(offsetof(Header, slots) == 64 && sizeof(Header) == 410'688);
+static_assert(offsetof(Header, slots) == 64 && sizeof(Header) == 416'896);
 
 }  // namespace shmsync

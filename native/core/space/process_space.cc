@@ -9,7 +9,8 @@ namespace {
 
 class ProcessSpace final : public Space {
  public:
-  explicit ProcessSpace(const Recovery& recovery) : Space(recovery, true, kMaxSize) {
+  ProcessSpace(const Recovery& recovery, std::byte* base, uint64_t maxSize)
+      : Space(recovery, true, maxSize), base_(base) {
     grow(roundUpSize(sizeof(Header)));
     start();
   }
@@ -30,8 +31,6 @@ class ProcessSpace final : public Space {
   }
 
  private:
-  static constexpr uint64_t kMaxSize = 1 << 30;
-
   void grow(uint64_t size) override {
     std::lock_guard lock(mutex_);
     if (size <= size_) return;
@@ -45,7 +44,7 @@ class ProcessSpace final : public Space {
   }
 
   mutable std::mutex mutex_;
-  std::byte* const base_ = os::reserveMemory(kMaxSize);
+  std::byte* const base_;
   uint64_t size_ = 0;
   std::array<std::vector<Identity>, kSlots> identities_;
 };
@@ -53,7 +52,15 @@ class ProcessSpace final : public Space {
 }  // namespace
 
 std::shared_ptr<Space> makeProcessSpace(const Recovery& recovery) {
-  return std::make_shared<ProcessSpace>(recovery);
+  // A limit on the process's address space may refuse the larger sizes.
+  constexpr uint64_t kLeast = 1ull << 30;
+  for (uint64_t size = 64 * kLeast;; size /= 8) {
+    try {
+      return std::make_shared<ProcessSpace>(recovery, os::reserveMemory(size), size);
+    } catch (const Error&) {
+      if (size == kLeast) throw;
+    }
+  }
 }
 
 }  // namespace shmsync
