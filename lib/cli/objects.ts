@@ -14,7 +14,7 @@ import { kindAt } from './locks'
 import { print } from './output'
 import { visit } from './regions'
 
-type Options = { resize: true } & Record<string, unknown>
+type Options = { resize: true; maxBytes?: number } & Record<string, unknown>
 
 /** Each kind's own constructor checks the range of its settings. */
 const OPENERS: Record<string, (scope: Scope, name: string, options: Options) => Primitive> = {
