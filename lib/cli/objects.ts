@@ -50,7 +50,9 @@ function resizeIn(scope: Scope, name: string, setting: string, value: number | b
   const label = `${kind.name} ${quote(name)}`
   const names = kind.settings?.map((it) => it.name) ?? []
   if (!names.includes(setting)) {
-    throw new Failure(`${label} has no setting ${quote(setting)}: it has ${names.join(', ') || 'none'}`)
+    throw new Failure(
+      `${label} has no setting ${quote(setting)}: it has ${names.join(', ') || 'none'}`,
+    )
   }
   const { local } = OPENERS[kind.name]!(scope, name, { [setting]: value, resize: true })[ACCESS]
   const values = names.map((_, index) => settingOf(local, index))

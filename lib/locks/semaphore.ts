@@ -158,7 +158,8 @@ export class Semaphore extends Primitive {
   /** @internal */
   constructor(permits: number | undefined, locate: Locate<Leased>, options?: ResizeOptions)
   constructor(permits?: number, locate: Locate<Leased> = allocate, options?: ResizeOptions) {
-    if (permits !== undefined || locate === allocate) checkInteger('permits', permits, 1, layout.maxHolds)
+    if (permits !== undefined || locate === allocate)
+      checkInteger('permits', permits, 1, layout.maxHolds)
     checkNames(options, ['resize'])
     checkFlag('resize', options?.resize)
     const access = locate(SEMAPHORE, { values: [permits], resize: options?.resize })

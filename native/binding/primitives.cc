@@ -72,12 +72,13 @@ void defineLeases(Exports& exports) {
     return Lease::open(member, listIdOf(ref, role));
   });
   exports.define("closeLease", [](Environment&, Member&, Lease lease) { lease.close(); });
-  exports.define("acquire", [](Environment& e, WaitRequest request, Ref ref, Link lease, uint32_t count) {
-    return e.begin<AcquireWait>(request, ref, lease, count);
+  exports.define("acquire",
+                 [](Environment& e, WaitRequest request, Ref ref, Link lease, uint32_t count) {
+                   return e.begin<AcquireWait>(request, ref, lease, count);
+                 });
+  exports.define("release", [](Environment&, Member& member, Ref ref, Lease lease, uint32_t count) {
+    Semaphore(member, ref).release(lease, count);
   });
-  exports.define("release",
-                 [](Environment&, Member& member, Ref ref, Lease lease,
-                    uint32_t count) { Semaphore(member, ref).release(lease, count); });
 }
 
 void defineGroup(Exports& exports) {

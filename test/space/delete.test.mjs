@@ -18,7 +18,11 @@ const deleteIn = (peer, region, name = 'it') =>
 test('it says whether there was such an object, and frees the name for any kind', () => {
   const region = tempRegion()
   region.mutex('it')
-  expect([region.delete('it'), region.delete('it'), region.delete('none')]).toEqual([true, false, false])
+  expect([region.delete('it'), region.delete('it'), region.delete('none')]).toEqual([
+    true,
+    false,
+    false,
+  ])
   expect(region.inspect().objects).toEqual([])
   expect(region.semaphore('it', 2).available).toBe(2)
   expect(() => region.delete(7)).toThrow(TypeError)
@@ -65,7 +69,7 @@ describe.for(kinds.filter(({ shut }) => shut))('$name', (kind) => {
 
 // The arguments that take each call as far as shared memory.
 const calls = {
-  mutex: { tryLock: [], isLocked: null },
+  mutex: { tryLock: [] },
   rwMutex: { tryLock: [], tryRLock: [] },
   keyedMutex: { tryLock: ['key'] },
   semaphore: { tryAcquire: [], acquire: [2], available: null },
@@ -84,7 +88,10 @@ test.for(Object.keys(calls))('every other call on a deleted %s fails too', async
   await deleteIn(startProcess(), region)
   for (const [name, args] of Object.entries({ ...calls[method], inspect: [], handle: null })) {
     expect(name in object, name).toBe(true)
-    await expect(async () => (args ? object[name](...args) : object[name]), name).rejects.toMatchObject(REMOVED)
+    await expect(
+      async () => (args ? object[name](...args) : object[name]),
+      name,
+    ).rejects.toMatchObject(REMOVED)
   }
   expect(inspect(object)).toMatch(/"it", deleted]$/)
 })
@@ -105,7 +112,9 @@ test('what the dead held or awaited does not prevent it, and is not inherited', 
   for (const name of names) expect(thrownBy(() => region.delete(name)).code, name).toBe(IN_USE)
   await dead.kill()
   expect(names.filter((name) => !region.delete(name))).toEqual([])
-  expect([region.mutex('mutex').tryLock(), region.keyedMutex('keyedMutex').tryLock('key')]).toEqual([true, true])
+  expect([region.mutex('mutex').tryLock(), region.keyedMutex('keyedMutex').tryLock('key')]).toEqual(
+    [true, true],
+  )
 })
 
 test('an array goes only if no other thread has asked for it since the region was unused', async () => {
@@ -164,8 +173,12 @@ test.for(['Mutex', 'RWMutex reader', 'KeyedMutex', 'Semaphore'])(
       }
       region.close()
     }
-    const done = ['locker', 'blocker'].map((side) => startProcess().run(hammer, region.path, kindName, side))
-    await until(() => (region.inspect().users.length === 3 && Atomics.exchange(board, RENEWALS, 0) >= 0))
+    const done = ['locker', 'blocker'].map((side) =>
+      startProcess().run(hammer, region.path, kindName, side),
+    )
+    await until(
+      () => region.inspect().users.length === 3 && Atomics.exchange(board, RENEWALS, 0) >= 0,
+    )
     await until(() => Atomics.load(board, RENEWALS) > 2000 || done.some(({ settled }) => settled))
     Atomics.store(board, STOP, 1)
     await Promise.all(done)

@@ -97,7 +97,9 @@ test('instances that start at once after a kill all get the new value, or agree 
       }
     }
     const startAt = Date.now() + 5
-    const seen = await Promise.all(peers.map((peer, i) => peer.run(start, path, values[i], startAt)))
+    const seen = await Promise.all(
+      peers.map((peer, i) => peer.run(start, path, values[i], startAt)),
+    )
     await Promise.all(peers.map((peer) => peer.run(({ state }) => state.region.close())))
     return seen
   }
@@ -141,7 +143,10 @@ describe('a Semaphore', () => {
     const region = tempRegion()
     const semaphore = region.semaphore('it', 1)
     semaphore.acquire()
-    const waiter = startProcess().run(({ Semaphore }, it) => Semaphore.from(it).acquire(), semaphore.handle)
+    const waiter = startProcess().run(
+      ({ Semaphore }, it) => Semaphore.from(it).acquire(),
+      semaphore.handle,
+    )
     await untilWaiting(semaphore, 1)
     resize(region, 3)
     await waiter

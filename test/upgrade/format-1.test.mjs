@@ -37,7 +37,10 @@ const anyObject = fc.oneof(
     isClosed: fc.boolean(),
   }),
   fc.record({ kind: fc.constantFrom('mutex', 'rwMutex'), state: lockState }),
-  fc.record({ kind: fc.constant('keyedMutex'), keys: fc.uniqueArray(fc.string({ unit: 'binary' })) }),
+  fc.record({
+    kind: fc.constant('keyedMutex'),
+    keys: fc.uniqueArray(fc.string({ unit: 'binary' })),
+  }),
   fc.record({ kind: fc.constant('semaphore'), permits: fc.integer({ min: 1, max: 2 ** 30 - 1 }) }),
   fc.record({ kind: fc.constant('waitGroup'), count: fc.nat(2 ** 30 - 1) }),
 )
@@ -55,8 +58,12 @@ function writeRegions({ state }, regions) {
       for (const sent of messages) channel.send(sent)
       if (isClosed) channel.close()
     },
-    mutex: (region, name, { state }) => (region.mutex(name), state === 'held' && region.mutex(name).lock()),
-    rwMutex: (region, name, { state }) => region.rwMutex(name)[state === 'held' ? 'lock' : 'rlock'](),
+    mutex: (region, name, { state }) => (
+      region.mutex(name),
+      state === 'held' && region.mutex(name).lock()
+    ),
+    rwMutex: (region, name, { state }) =>
+      region.rwMutex(name)[state === 'held' ? 'lock' : 'rlock'](),
     keyedMutex(region, name, { keys }) {
       const keyed = region.keyedMutex(name)
       for (const key of keys) keyed.lock(key)
@@ -89,7 +96,8 @@ const expectKept = {
     expect(messages.map(() => channel.tryReceive())).toEqual(messages)
     expect(channel.length).toBe(0)
   },
-  mutex: (region, name, { state, owner }) => expectLock(region.mutex(name), state === 'held', owner),
+  mutex: (region, name, { state, owner }) =>
+    expectLock(region.mutex(name), state === 'held', owner),
   rwMutex: (region, name, { state, owner }) =>
     expectLock(region.rwMutex(name), state === 'held', owner),
   keyedMutex(region, name, { keys, owner }) {
@@ -180,7 +188,9 @@ test('older and newer openers that race never use the file together', async () =
   for (let round = 0; round < 20; round++) {
     const path = tempPath()
     await older.run(openOld, path)
-    await older.run(({ state }) => void (state.region.value('value', { initial: 0 }), state.region.close()))
+    await older.run(
+      ({ state }) => void (state.region.value('value', { initial: 0 }), state.region.close()),
+    )
     const startAt = Date.now() + 5
     const added = await Promise.all([older, newer].map((peer) => peer.run(add, path, startAt)))
     expect(tempRegion(path).value('value').load()).toBe(added[0] + added[1])

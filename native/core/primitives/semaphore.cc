@@ -7,7 +7,8 @@ bool Semaphore::take(Lease lease, uint32_t count) {
   for (bool hasBackedOff = false;; hasBackedOff = true) {
     lease.revoke(held);
     const uint64_t grants = cell_.grants.load();
-    if (leases_.leased() + count > cell_.permits() && leases_.revokeAll() + count > cell_.permits()) {
+    if (leases_.leased() + count > cell_.permits() &&
+        leases_.revokeAll() + count > cell_.permits()) {
       if (hasBackedOff) dispatch();  // a waiter may have counted the lease, and gone to sleep
       return false;
     }
@@ -35,8 +36,9 @@ void Semaphore::permitsChanged() {
 }
 
 void Semaphore::dispatch() {
-  waiters_.offerFront(
-      [&](const RecordSnapshot& first) { return first.amount > cell_.permits() || leases_.revokeAll() + first.amount <= cell_.permits(); });
+  waiters_.offerFront([&](const RecordSnapshot& first) {
+    return first.amount > cell_.permits() || leases_.revokeAll() + first.amount <= cell_.permits();
+  });
 }
 
 Status AcquireWait::attempt() {

@@ -12,7 +12,6 @@
 #include "../primitives/wait_group.h"
 #include "kinds.h"
 #include "objects.h"
-#include "recovery.h"
 
 namespace shmsync {
 namespace {
@@ -313,11 +312,12 @@ void removeFile(const std::string& path) {
 }
 
 // A failure leaves no file behind.
-std::shared_ptr<Region> copyInto(const RegionOptions& target, os::File& from) {
+std::shared_ptr<Region> copyInto(const RegionOptions& target, os::File& from,
+                                 const Recovery& recovery) {
   const format1::Reader old(from);
   removeFile(target.path);  // the work of a migrator that was killed
   try {
-    std::shared_ptr<Region> region = openRegion(target);
+    auto region = std::make_shared<Region>(target, recovery);
     Member member(region, 0);
     if (!old.isBlank()) Copier(old, member).copyAll();
     return region;
@@ -336,13 +336,13 @@ RegionOptions fileBeside(const RegionOptions& options, uint64_t number) {
 
 }  // namespace
 
-void migrateFormat1(const RegionOptions& options) {
+void migrateFormat1(const RegionOptions& options, const Recovery& recovery) {
   const std::unique_ptr<os::File> old = openIfFormat1(options);
   if (!old || !takeOver(*old)) return;
 
   const size_t name = options.path.find_last_of(os::kPathSeparators) + 1;
   const RegionOptions target = fileBeside(options, hashText(options.path.substr(name)));
-  copyInto(target, *old);
+  copyInto(target, *old, recovery);
   try {
     if (const std::unique_ptr<os::File> copy = os::File::open(target.path, true))
       copy->replace(*old);
@@ -353,12 +353,12 @@ void migrateFormat1(const RegionOptions& options) {
   afterWrite();
 }
 
-std::shared_ptr<Region> copyOfFormat1(const RegionOptions& options) {
+std::shared_ptr<Region> copyOfFormat1(const RegionOptions& options, const Recovery& recovery) {
   const std::unique_ptr<os::File> old = openIfFormat1(options);
   if (!old || !takeOver(*old)) return nullptr;
   RegionOptions target = fileBeside(options, os::randomBits());
   target.temporary = true;
-  std::shared_ptr<Region> copy = copyInto(target, *old);
+  std::shared_ptr<Region> copy = copyInto(target, *old, recovery);
   try {
     removeFile(target.path);  // now, so that a kill leaves nothing
   } catch (const Error&) {

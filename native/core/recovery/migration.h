@@ -11,10 +11,10 @@ namespace shmsync {
 
 // Does nothing unless the file is of format 1. Throws fault::kVersion while an older process has it
 // open.
-void migrateFormat1(const RegionOptions& options);
+void migrateFormat1(const RegionOptions& options, const Recovery& recovery);
 
 // For an observer, which must change nothing: a copy in the present format that nobody else sees.
 // Null if the file is not of format 1.
-std::shared_ptr<Region> copyOfFormat1(const RegionOptions& options);
+std::shared_ptr<Region> copyOfFormat1(const RegionOptions& options, const Recovery& recovery);
 
 }  // namespace shmsync

@@ -69,8 +69,8 @@ std::shared_ptr<Region> openRegion(const RegionOptions& options) {
       // An older process may put a file of its own format in place again, but not for ever.
       if (!error.is(fault::kVersion) || tries == 4) throw;
       if (!options.observe) {
-        migrateFormat1(options);
-      } else if (std::shared_ptr<Region> copy = copyOfFormat1(options)) {
+        migrateFormat1(options, kRecovery);
+      } else if (std::shared_ptr<Region> copy = copyOfFormat1(options, kRecovery)) {
         return copy;
       }
     }
