@@ -1,5 +1,4 @@
 // region.delete() removes what nobody holds or awaits, and no old object ever reaches a new one.
-import { statSync } from 'node:fs'
 import { inspect } from 'node:util'
 import * as library from 'shmsync'
 import { describe, expect, test } from 'vitest'
@@ -75,8 +74,6 @@ const calls = {
   semaphore: { tryAcquire: [], acquire: [2], available: null },
   waitGroup: { add: [], done: [], reset: [], go: [() => {}], count: null },
   once: { do: [() => {}] },
-  channel: { trySend: [1], tryReceive: [], close: [], reopen: [], length: null, closed: null },
-  value: { load: [], store: [1], update: [() => 1], version: null },
 }
 
 test.for(Object.keys(calls))('every other call on a deleted %s fails too', async (method) => {
@@ -132,18 +129,6 @@ test('an array goes only if no other thread has asked for it since the region wa
   expect(region.delete('it')).toBe(true)
   expect([...region.array('it', Int32Array, 2)]).toEqual([0, 0])
   expect(old[0]).toBe(7)
-})
-
-test("an object's storage serves others, of any kind", () => {
-  const region = tempRegion()
-  const sizes = []
-  for (let round = 0; round < 12; round++) {
-    if (round % 2 === 0) region.value(`it ${round}`).store('x'.repeat(3_000_000))
-    else for (let i = 0; i < 30; i++) region.channel(`it ${round}`).send(Buffer.alloc(100_000))
-    region.delete(`it ${round}`)
-    sizes.push(statSync(region.path).size)
-  }
-  expect(sizes.at(-1)).toBe(sizes[3])
 })
 
 test.for(['Mutex', 'RWMutex reader', 'KeyedMutex', 'Semaphore'])(

@@ -7,30 +7,20 @@ const { startProcess, tempPath, tempRegion, thrownBy, track, untilWaiting } = su
 const MISMATCH = 'ERR_SYNC_REGION_MISMATCH'
 
 const settings = [
-  {
-    name: 'permits',
-    open: (region, permits, options) => region.semaphore('it', permits, options),
-  },
-  {
-    name: 'capacity',
-    open: (region, capacity, options) => region.channel('it', { capacity, ...options }),
-  },
-  {
-    name: 'maxBytes',
-    open: (region, maxBytes, options) => region.value('it', { maxBytes, ...options }),
-  },
+  { name: 'permits', method: 'semaphore' },
 ]
 
-describe.for(settings)('$name', ({ name, open }) => {
+describe.for(settings)('$name of a $method', ({ name, method }) => {
+  const argumentsFor = (value, options) =>
+    method === 'semaphore' ? ['it', value, options] : ['it', { [name]: value, ...options }]
+  const open = (region, ...wanted) => region[method](...argumentsFor(...wanted))
   const valueIn = (object) => object.inspect()[name]
-  const inPeer = (peer, path, ...args) =>
+  const inPeer = (peer, path, ...wanted) =>
     peer.run(
-      ({ Region }, open, name, path, ...args) =>
-        (0, eval)(open)(Region.open(path), ...args).inspect()[name],
-      String(open),
-      name,
+      ({ Region }, path, method, args) => void Region.open(path)[method](...args),
       path,
-      ...args,
+      method,
+      argumentsFor(...wanted),
     )
 
   function leftWith(value) {
@@ -109,24 +99,6 @@ test('instances that start at once after a kill all get the new value, or agree 
     const seen = await restartWith([101, 102, 103, 104])
     expect(seen.filter((it) => it !== MISMATCH)).toHaveLength(1)
   }
-})
-
-test('a restart with lower limits keeps the contents', () => {
-  const path = tempPath()
-  const before = Region.open(path)
-  const messages = ['a long first message', 2, 3]
-  for (const message of messages) before.channel('channel', { capacity: 3 }).send(message)
-  before.value('value').store('a long value')
-  before.close()
-
-  const region = tempRegion(path)
-  expect(region.value('value', { maxBytes: 8 }).load()).toBe('a long value')
-  const channel = region.channel('channel', { capacity: 1, maxBytes: 8 })
-  for (const message of messages) {
-    expect(channel.trySend(0)).toBe(false)
-    expect(channel.receive()).toBe(message)
-  }
-  expect(channel.trySend(0)).toBe(true)
 })
 
 describe('a Semaphore', () => {

@@ -188,7 +188,7 @@ class Copier {
     const auto [first, second] = entry.parameters;
     const Shape shape = kind == Kind::kArray || kind == Kind::kChannel || kind == Kind::kSharedValue
                             ? Shape{kind, entry.cellSize, {first, second}}
-                            : Shape{kind, kindInFile(kind).cellSize({}), {first, second}};
+                            : Shape{kind, kindInFile(kind).cellSize({}), {}};
     const NamedObject object = findOrMakeObject(space_, name, shape);
     askForObject(member_, object.entry, {{}, {first, second}, false});
     return object.ref;
