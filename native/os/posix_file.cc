@@ -150,8 +150,9 @@ void File::unlink() {
 void File::replace(File& old) {
   const struct stat wanted = statusOf(old.state_->data);
   const int fd = state_->data;
+  const bool groupMatters = (wanted.st_mode >> 3 & 7) != (wanted.st_mode & 7);
   if (fchown(fd, wanted.st_uid, wanted.st_gid) != 0 &&
-      fchown(fd, static_cast<uid_t>(-1), wanted.st_gid) != 0 && (wanted.st_mode & 070) != 0) {
+      fchown(fd, static_cast<uid_t>(-1), wanted.st_gid) != 0 && groupMatters) {
     fail("give the converted file the group of the old one");
   }
   if (fchmod(fd, wanted.st_mode & 0777) != 0) fail("set the converted file's mode");

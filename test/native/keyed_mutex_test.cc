@@ -49,8 +49,8 @@ TEST_CASE("KeyedMutex: keys held at once are independent, and their memory is us
 
 TEST_CASE("KeyedMutex: a holder that leaves abandons its key and no other") {
   Fixture fixture;
-  // Abandoned keys outlive a test, so the table's number must be new.
-  const Ref table = os::randomBits();
+  // Abandoned keys outlive a test in process memory, so the table's number must be new there.
+  const Ref table = fixture.space().isRegion() ? fixture.make(Kind::kKeyedMutex) : os::randomBits();
   const OwnedKey key(fixture.space(), table, u"held"), neighbour(fixture.space(), table, u"free");
   const auto self = fixture.join();
   KeyedMutex mutex(*self, key);

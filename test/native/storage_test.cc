@@ -157,6 +157,36 @@ TEST_CASE("Storage: a search for leaks spares a block that is about to be commit
   CHECK(findBlock(careful.space, careful.cell, pending.id));
 }
 
+TEST_CASE("Storage: a leak that one search had to spare is found by the next") {
+  const TempFile file;
+  Shelves shelves(file);
+  {
+    StorageUse use(shelves.member, shelves.cell);
+    use.allocate(64);
+    // The leak is reported just before its scope is seen to end.
+    shelves.space.header().storage.leaksSuspected.add(1);
+    Shelves early(file);
+    CHECK(shelves.cell.storedBytes() == 64);
+  }
+  Shelves late(file);
+  CHECK(shelves.cell.storedBytes() == 0);
+}
+
+TEST_CASE("Storage: a block is freed that was committed after its object was deleted") {
+  const TempFile file;
+  Shelves writer(file);
+  {
+    StorageUse use(writer.member, writer.cell);
+    Shelves deleter(file);
+    deleter.cell.stamp.store(CellHead::kRemoved);
+    freeStorage(deleter.space, slotIndex(deleter.member.id()), deleter.cell);
+    Shelves early(file);
+    writer.cell.shelves[0].store(use.allocate(64).id);
+  }
+  Shelves late(file);
+  CHECK(writer.cell.storedBytes() == 0);
+}
+
 TEST_CASE(
     "Storage: a process that is stopped holds nobody up, and one that is killed leaks nothing") {
   const TempFile file;

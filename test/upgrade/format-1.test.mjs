@@ -121,7 +121,7 @@ test('whatever a killed process of the release has left opens whole', async () =
   for (const [number, { path, objects }] of regions.entries()) {
     expect(readFileSync(path).readUInt32LE(12)).toBe(1)
     const region = tempRegion(path)
-    // This is given the bytes that the old file used, and so shows up whatever still lives there.
+    // This shows up any copy whose storage is taken for free.
     const filler = region.channel('filler', { capacity: 1000 })
     for (let i = 0; i < 1000; i++) filler.send(Buffer.alloc(2000, 0xff))
     expect(region.inspect().objects).toHaveLength(objects.length + 1)
@@ -152,12 +152,12 @@ test('while older processes have it open it is refused, with their pids, and the
   expect(tempRegion(path).value('value').load()).toBe('from the second')
 })
 
-test('the release refuses a converted file, while its handles and arrays go on working', async () => {
+test('the release refuses a converted file, whose handles go on working and whose arrays are left behind', async () => {
   const path = tempPath()
   const older = await startOlder()
   await older.run(openOld, path)
   const handle = await older.run(({ state }) => {
-    state.array = state.region.array('array', Int32Array, 1)
+    state.array = state.region.array('array', Int32Array, 1).fill(5)
     const { handle } = state.region.value('value', { initial: 'kept' })
     state.region.close()
     return handle
@@ -166,7 +166,7 @@ test('the release refuses a converted file, while its handles and arrays go on w
   const region = tempRegion(path)
   expect(SharedValue.from(handle).load()).toBe('kept')
   await older.run(({ state }) => void (state.array[0] = 7))
-  expect(region.array('array', Int32Array, 1)[0]).toBe(7)
+  expect(region.array('array', Int32Array, 1)[0]).toBe(5)
   await expect(older.run(openOld, path)).rejects.toMatchObject({ code: 'ERR_SYNC_REGION_VERSION' })
 })
 

@@ -31,8 +31,7 @@ static_assert(sizeof(Extent) == 64);
 
 [[noreturn]] void throwDamagedStorage();
 
-// A stretch at the end of the heap that is to become storage, or the next part of the table of
-// rows.
+// A stretch at the end of the heap that is to become storage, or more of the table of rows.
 struct Growth {
   Link start;
   uint32_t blocks;

@@ -89,7 +89,7 @@ bool isPrivate(Space& space, Link object, BlockId id) {
 }
 
 // The order matters: a block that existed first, and was not private next, and is unlisted after
-// that, has been unlinked or forsaken for good. False if the kind cannot list its blocks now.
+// that, has been unlinked or forsaken for good. False if some block could not be judged yet.
 bool freeUnlisted(Space& space, uint32_t slot, Link object, std::vector<BlockId>& blocks) {
   StorageCell& cell = space.block<StorageCell>(object);
   if (cell.isRemoved()) {
@@ -97,7 +97,8 @@ bool freeUnlisted(Space& space, uint32_t slot, Link object, std::vector<BlockId>
     freeAllBlocks(space, slot, cell);
     return true;
   }
-  std::erase_if(blocks, [&](BlockId id) { return isPrivate(space, object, id); });
+  const size_t spared =
+      std::erase_if(blocks, [&](BlockId id) { return isPrivate(space, object, id); });
   std::vector<BlockId> listed;
   if (!space.recovery().listBlocks(space, cell.kind.load(), space.refOf(object), listed)) {
     return false;
@@ -106,7 +107,7 @@ bool freeUnlisted(Space& space, uint32_t slot, Link object, std::vector<BlockId>
   for (const BlockId id : blocks) {
     if (!std::binary_search(listed.begin(), listed.end(), id)) freeBlock(space, slot, cell, id);
   }
-  return true;
+  return spared == 0;
 }
 
 // Looks through all storage for leaks, if one has been suspected since the last complete look.
@@ -173,8 +174,10 @@ void StorageUse::leaveAndThrow() {
   throwRemovedObject();
 }
 
-void StorageUse::noteException() {
-  if (std::uncaught_exceptions() > 0) space_.header().storage.leaksSuspected.add(1);
+// A deleter frees only the blocks that the object had by then.
+void StorageUse::notePossibleLeak() {
+  if (std::uncaught_exceptions() > 0 || cell_.isRemoved())
+    space_.header().storage.leaksSuspected.add(1);
 }
 
 Block StorageUse::allocate(uint64_t size) {

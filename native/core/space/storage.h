@@ -5,9 +5,8 @@
 // 2. A new block is private to the StorageUse that allocated it. Before that scope ends, either
 //    commit it, with one write that makes the kind's listBlocks() report it, or free it. If the
 //    member dies or the scope ends by an exception, unlisted blocks are freed later.
-// 3. To drop a block, unlink it with one write and then free it, in one scope. From the unlink on
-// it
-//    is as good as free: copy out of it first, and never link it again.
+// 3. To drop a block, unlink it with one write and then free it, in one scope. From the unlink
+//    on, it is as good as free: copy out of it first, and never link it again.
 // 4. A reader may read a block that is freed meanwhile. The memory stays mapped but may hold any
 //    bytes. So bound every offset, copy, and only then check that the pointer to the block is
 //    unchanged and that the cell is present.
@@ -56,14 +55,13 @@ class StorageUse {
       leaveAndThrow();
   }
   ~StorageUse() {
-    if (hasAllocated_) noteException();
+    if (hasAllocated_) notePossibleLeak();
     mark().stage(0);
   }
   StorageUse(const StorageUse&) = delete;
   StorageUse& operator=(const StorageUse&) = delete;
 
-  // Throws fault::kFull, with nothing changed, unless the space can hold it and a reserve for
-  // locks.
+  // Throws fault::kFull, with nothing changed, unless it fits beside a reserve for locks.
   Block allocate(uint64_t size);
   // Nothing in place of fault::kFull.
   std::optional<Block> tryAllocate(uint64_t size);
@@ -73,7 +71,7 @@ class StorageUse {
  private:
   Shared<uint64_t>& mark() const { return space_.slot(slot_).storageUse; }
   [[noreturn]] void leaveAndThrow();
-  void noteException();
+  void notePossibleLeak();
 
   Space& space_;
   StorageCell& cell_;

@@ -21,7 +21,9 @@ uint64_t Transaction::finishLast(Space& space) {
 
 // The log's owner reuses it once the commit is finished, so each entry is checked after it is read.
 void Transaction::replay(Space& space, uint64_t commit) {
-  const Log& log = space.block<Log>(space.slot(static_cast<MemberId>(commit >> 1)).log.load());
+  const Link link = space.slot(static_cast<MemberId>(commit >> 1)).log.load();
+  if (link == 0) return;  // after a power cut, the slot may be older than the commit word
+  const Log& log = space.block<Log>(link);
   if (log.commit.peek() != commit) return;
   const size_t length = std::min<uint64_t>(log.length.peek(), Log::kCapacity);
   for (size_t i = 0; i < length; i++) {
