@@ -6,6 +6,8 @@ import type { LockState } from '../base/snapshots'
 import { inspectOpen } from '../space/primitive'
 import type { KeyedMutexSnapshot } from '../locks/keyed-mutex'
 import { nameThread, quote } from '../base/text'
+import { WAIT_GROUP, WaitGroup } from '../signals/wait-group'
+import { locateIn } from '../region/directory'
 import { parse } from './arguments'
 import { Failure } from './failure'
 import { kindAt, lockIn } from './locks'
@@ -21,8 +23,18 @@ function stateOf(lock: Lock): LockState | undefined {
   return 'keys' in snapshot ? snapshot.keys.find(({ key }) => key === lock.key) : snapshot
 }
 
+function resetIfFailed(scope: Scope, name: string): string {
+  const group = new WaitGroup(undefined, locateIn(scope, name))
+  const { deadOwner } = group.inspect()
+  if (deadOwner === null) return `Nothing to do: WaitGroup ${quote(name)} has not failed`
+  group.reset()
+  return `Reset WaitGroup ${quote(name)}, in which ${nameThread(deadOwner)} died`
+}
+
 function recoverIn(scope: Scope, choice: LockChoice): string {
-  if (kindAt(scope, choice.lock) === undefined)
+  const kind = kindAt(scope, choice.lock)
+  if (kind === WAIT_GROUP && choice.key === undefined) return resetIfFailed(scope, choice.lock)
+  if (kind === undefined)
     throw new Failure(`The region has no lock ${quote(choice.lock)}: "shmsync inspect" lists them`)
   const lock = lockIn(scope, choice)
   const state = stateOf(lock)

@@ -2,6 +2,7 @@
 import { OwnerDiedError } from '../base/errors'
 import { isAsyncFunction, isThenable, notSynchronous } from '../base/options'
 import type { DeadOwner, Recover } from '../base/options'
+import { remedy } from '../base/remedy'
 import { nameThread } from '../base/text'
 import type { Access } from '../space/local'
 import { reportRecovery } from '../diagnostics/events'
@@ -15,11 +16,20 @@ export interface Abandoned {
   giveUp(): void
 }
 
-function run({ label }: Access, { owner }: Abandoned, recover: Recover | undefined): unknown {
+/** A lock in a region stays abandoned until somebody says otherwise. One in a process ends with it. */
+function operatorsRemedy({ local, key }: Access): string {
+  if (local.name === undefined) return ''
+  const flags = key === undefined ? [] : [`--key=${key}`]
+  const command = remedy('recover', [local.member.path, local.name], flags)
+  return `. Or, once its data is sound, run: ${command}`
+}
+
+function run(access: Access, { owner }: Abandoned, recover: Recover | undefined): unknown {
   if (recover !== undefined) return recover === 'ignore' ? undefined : recover({ ...owner })
   throw new OwnerDiedError(
-    `${label} was abandoned: ${nameThread(owner)} died holding it, so its data may be half ` +
-      "written. Pass { recover: () => { /* repair it */ } }, or { recover: 'ignore' } if there is nothing to repair",
+    `${access.label} was abandoned: ${nameThread(owner)} died holding it, so its data may be half ` +
+      "written. Pass { recover: () => { /* repair it */ } }, or { recover: 'ignore' } if there is nothing to repair" +
+      operatorsRemedy(access),
     owner,
   )
 }

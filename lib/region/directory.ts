@@ -1,6 +1,7 @@
 // Finding and making a region's objects by name.
 import { regionError } from '../base/errors'
 import type { RegionError } from '../base/errors'
+import { remedy } from '../base/remedy'
 import { quote, show } from '../base/text'
 import type { FoundObject, NamedObject, Parameters } from '../addon/native'
 import {
@@ -53,12 +54,17 @@ function refuseSettings(
   wanted: WantedSettings,
 ): never {
   const present = kind.settings!.map((_, index) => native.setting(member.index, object.ref, index))
+  const commands = kind.settings!.flatMap(({ name }, index) => {
+    const value = wanted.values[index]
+    if (value === undefined || Number(value) === present[index]) return []
+    return remedy('resize', [member.path, object.name, name, String(value)])
+  })
   throw regionError(
     'MISMATCH',
     member.path,
     `${kind.name} ${quote(object.name)} is in use with ${describeSettings(kind, present)}, not ` +
       `${describeSettings(kind, givenIn(wanted))}. Pass { resize: true } to change it for everyone, ` +
-      'or stop all the users of the region first',
+      `or stop all the users of the region first, or run: ${commands.join(' && ')}`,
   )
 }
 
@@ -92,7 +98,8 @@ function findOrMake(member: Member, name: string, kind: Kind, wanted: Wanted): F
     throw regionError(
       'MISMATCH',
       member.path,
-      `${quote(name)} ${both}. region.delete() frees the name`,
+      `${quote(name)} ${both}. region.delete() discards it and frees the name, and so does this: ` +
+        remedy('delete', [member.path, name]),
     )
   }
   if (!askFor(member, object, kind, settings)) refuseSettings(member, object, kind, settings)

@@ -2,6 +2,7 @@ import { DeadlockError, OwnerDiedError } from '../base/errors'
 import { Accepts, checkFunction, checkInteger, checkOptions } from '../base/options'
 import type { AsyncWaitOptions, WaitOptions } from '../base/options'
 import type { HolderInfo, NamedSnapshot, ThreadInfo, WaiterInfo } from '../base/snapshots'
+import { remedy } from '../base/remedy'
 import { nameThread } from '../base/text'
 import { Role, Status } from '../addon/native'
 import type { Mode } from '../addon/native'
@@ -86,8 +87,12 @@ class GroupWait extends Wait<void> {
     if (status === Status.Done) return
     const { local, label } = this.owner
     const dead = native.deadMember(local.member.index, local.ref, true)!
+    const command =
+      local.name === undefined
+        ? ''
+        : `, or run: ${remedy('recover', [local.member.path, local.name])}`
     throw new OwnerDiedError(
-      `${label} has failed: ${nameThread(dead)} died in go(), so its work may be unfinished. Call reset() to use the group again`,
+      `${label} has failed: ${nameThread(dead)} died in go(), so its work may be unfinished. Call reset() to use the group again${command}`,
       dead,
     )
   }
