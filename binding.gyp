@@ -35,6 +35,7 @@
         "native/core/space/space.cc",
         "native/core/space/storage.cc",
         "native/core/space/transaction.cc",
+        "native/core/wait/barging.cc",
         "native/core/wait/deadlock.cc",
         "native/core/wait/notifier.cc",
         "native/core/wait/wait.cc",

@@ -23,6 +23,7 @@ import type { Abandoned } from './recover'
 declare module '../addon/native' {
   interface Native {
     acquire(...args: [...Begin, ref: number, lease: number, count: number]): number
+    tryFastAcquire(...args: [...At, lease: number, count: number]): boolean
     release(...args: [...At, lease: number, count: number]): void
   }
 }
@@ -75,9 +76,7 @@ class AcquireWait extends HoldWait<Permits> {
   }
 
   enter(): null {
-    noteAdded(this.owner, this.owner.count, this.guarded)
-    const lease = this.owner.state.lease!
-    lease.limit = lease.held
+    this.owner.noteRenewed(this.guarded)
     return null
   }
 }
@@ -98,7 +97,23 @@ class Permits extends Lock<Leased> {
 
   tryFast(guarded: boolean): boolean {
     const { lease } = this.state
-    return lease !== undefined && !this.scope.closed && tryFastAdd(this, lease, this.count, guarded)
+    if (lease === undefined || this.scope.closed) return false
+    return tryFastAdd(this, lease, this.count, guarded) || this.tryRenew(lease.link, guarded)
+  }
+
+  /** The core checks that there is stack to spare, so this may make calls with the permits held. */
+  private tryRenew(link: number, guarded: boolean): boolean {
+    const { member, ref } = this.local
+    if (!native.tryFastAcquire(member.index, ref, link, this.count)) return false
+    this.noteRenewed(guarded)
+    return true
+  }
+
+  /** Counts the permits that the core has just given, for which it has renewed the lease. */
+  noteRenewed(guarded: boolean): void {
+    noteAdded(this, this.count, guarded)
+    const lease = this.state.lease!
+    lease.limit = lease.held
   }
 
   createWait(guarded: boolean): HoldWait {
@@ -147,8 +162,8 @@ class Permits extends Lock<Leased> {
 }
 
 /**
- * A pool of permits, served in arrival order so that a large request is not starved. A thread owns
- * the permits that it takes, and they come back if it dies.
+ * A pool of permits. Waiters are served in order, and newcomers go first only until one is overdue, so
+ * a large request is not starved. A thread owns the permits that it takes, and they come back if it dies.
  */
 export class Semaphore extends Primitive {
   /** The last size of request, kept because the next is usually the same. */
@@ -188,7 +203,7 @@ export class Semaphore extends Primitive {
     this.#permits(n).take(false, options)
   }
 
-  /** Takes `n` permits if they are free and no other thread is waiting. Pair a `true` with `release(n)`. */
+  /** Takes `n` permits if that needs no waiting. Pair a `true` with `release(n)`. */
   tryAcquire(n = 1): boolean {
     return this.#permits(n).tryTake(false, undefined)
   }

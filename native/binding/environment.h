@@ -18,6 +18,7 @@ struct Membership {
   Region* region = nullptr;  // null in process memory
   std::string path;
   std::unique_ptr<Notifier> notifier;
+  std::optional<KeyCopy> lastKey;  // the last that tryFastLockKey took
 };
 
 // The leading arguments of every call that begins a wait.

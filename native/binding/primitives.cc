@@ -43,10 +43,22 @@ void defineLocks(Exports& exports) {
 }
 
 void defineKeys(Exports& exports) {
-  exports.define("tryFastLockKey",
-                 [](Environment& e, Member& member, KeyText key, bool guarded, bool disposable) {
+  exports.define("tryFastLockKey", [](Environment& e, Membership& membership, KeyText key,
+                                      bool guarded, bool disposable) {
+    e.checkStack();
+    const Link claim =
+        KeyedMutex(*membership.member, key).tryFastLock(Claim::flags(guarded, disposable));
+    if (claim != 0 && membership.lastKey)
+      membership.lastKey->assign(key);
+    else if (claim != 0)
+      membership.lastKey.emplace(key);
+    return claim;
+  });
+  exports.define("tryFastLockLastKey",
+                 [](Environment& e, Membership& membership, bool guarded, bool disposable) {
                    e.checkStack();
-                   return KeyedMutex(member, key).tryFastLock(Claim::flags(guarded, disposable));
+                   return KeyedMutex(*membership.member, membership.lastKey.value().text())
+                       .tryFastLock(Claim::flags(guarded, disposable));
                  });
   exports.define("lockKey", [](Environment& e, WaitRequest request, KeyText key, bool guarded,
                                bool disposable) {
@@ -79,6 +91,11 @@ void defineLeases(Exports& exports) {
   exports.define("release", [](Environment&, Member& member, Ref ref, Lease lease, uint32_t count) {
     Semaphore(member, ref).release(lease, count);
   });
+  exports.define("tryFastAcquire",
+                 [](Environment& e, Member& member, Ref ref, Lease lease, uint32_t count) {
+                   e.checkStack();
+                   return Semaphore(member, ref).tryFastAcquire(lease, count);
+                 });
 }
 
 void defineGroup(Exports& exports) {

@@ -21,7 +21,8 @@ void defineWaiting(Exports& exports) {
     }
     return e.conclude(id, status);
   });
-  exports.define("poll", [](Environment& e, Id id) { return e.conclude(id, e.wait(id).poll()); });
+  exports.define("poll",
+                 [](Environment& e, Id id) { return e.conclude(id, e.wait(id).answer(kForever)); });
   exports.define("repair", [](Environment& e, Id id) { e.wait(id).patrol(os::now()); });
   exports.define("end", [](Environment& e, Id id) { e.end(id); });
   exports.define("setQueued", [](Environment& e, Id id, uint32_t count) {

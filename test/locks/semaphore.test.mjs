@@ -1,3 +1,4 @@
+import { setTimeout } from 'node:timers/promises'
 import { DeadlockError, NotHeldError, Semaphore, TimeoutError } from 'shmsync'
 import { describe, expect, test } from 'vitest'
 import { canHoldClock, holdClock } from '../support/clock.mjs'
@@ -10,6 +11,9 @@ const make = (space, permits) =>
     (region) => region.semaphore('pool', permits),
     () => new Semaphore(permits),
   )
+
+/** Outlasts the millisecond for which newcomers may overtake a waiter. */
+const untilOverdue = () => setTimeout(5)
 
 /** Resolves to the time at which the peer had `n` permits. */
 const turn = (peer, suffix, n) =>
@@ -73,6 +77,7 @@ describe.for(spacesAndWays)('$title', ({ space, suffix }) => {
         return state.it.acquireAsync(2, { signal: state.controller.signal })
       })
       await untilWaiting(semaphore, 1)
+      await untilOverdue()
       const acquired = small.call(acquire)
       await untilWaiting(semaphore, 2)
       if (ending === 'is killed') await large.kill()

@@ -11,7 +11,7 @@ import { packageRoot } from '../support/platform.mjs'
 import { buildCopy } from '../support/scratch-build.mjs'
 import { mutants } from './mutants.mjs'
 
-const TESTS = 'test/wait/fairness.test.mjs'
+const TESTS = ['test/wait/fairness.test.mjs', 'test/wait/slow-loop.test.mjs']
 const scratch = join(packageRoot, 'build/mutants')
 
 function mutatedSources() {
@@ -47,20 +47,25 @@ function runTests(pattern, mutant = '') {
   const report = join(scratch, 'report.json')
   rmSync(report, { force: true })
   const options = ['-t', pattern, '--bail=1', '--reporter=json', `--outputFile=${report}`]
-  spawnSync(process.execPath, ['node_modules/vitest/vitest.mjs', 'run', TESTS, ...options], {
+  spawnSync(process.execPath, ['node_modules/vitest/vitest.mjs', 'run', ...TESTS, ...options], {
     cwd: scratch,
     env: { ...process.env, SHMSYNC_MUTANT: mutant },
     stdio: ['ignore', 'ignore', 'inherit'],
   })
-  const [{ assertionResults, message }] = JSON.parse(readFileSync(report, 'utf8')).testResults
-  const ran = assertionResults.filter(({ status }) => ['passed', 'failed'].includes(status))
-  assert(ran.length > 0, `No test ran for /${pattern}/. ${message}`)
+  const files = JSON.parse(readFileSync(report, 'utf8')).testResults
+  const ran = files
+    .flatMap(({ assertionResults }) => assertionResults)
+    .filter(({ status }) => ['passed', 'failed'].includes(status))
+  assert(
+    ran.length > 0,
+    `No test ran for /${pattern}/. ${files.map(({ message }) => message).join(' ')}`,
+  )
   return ran
 }
 
 // The compiler runs in the copy's build/.
 buildCopy(scratch, '-O0 -w -include ../test/mutants/mutants.h', {
-  more: ['vitest.config.mts', 'test/support', 'test/mutants', TESTS],
+  more: ['vitest.config.mts', 'test/support', 'test/mutants', ...TESTS],
   edited: mutatedSources(),
 })
 

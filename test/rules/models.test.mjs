@@ -76,6 +76,7 @@ class SemaphoreModel {
   static make = (place) => place('semaphore', Semaphore, 4)
   static requests = fc.integer({ min: 1, max: 4 })
   static calls = callOf(['tryAcquire', 'release'], fc.integer({ min: 1, max: 2 }))
+  letsWaitersAge = true
   available = 4
   held = { self: 0, peer: 0 }
 

@@ -9,6 +9,7 @@
 //   static examples       optional: lists of steps that are always played
 //   static hasTwoLines    optional: its waiters can overtake each other when one is skipped,
 //                         so it is checked only where the clock can be held
+//   letsWaitersAge        optional: a peer calls only once the front waiter is overdue
 //   start(it, request, options)   begins a wait on the real primitive
 //   mayGo(wait, ahead)    whether it can end now, given the waits that are older
 //   go(wait)              ends it in the model, and gives its result
@@ -18,6 +19,7 @@
 //
 // A result that is `{ error: name }` stands for a throw.
 
+import { setTimeout } from 'node:timers/promises'
 import * as fc from 'fast-check'
 import { expect } from 'vitest'
 import { canHoldClock, holdClock } from './clock.mjs'
@@ -90,6 +92,8 @@ class Game {
       if (step.timeout) this.clock?.advance(step.timeout)
       if ('timeout' in step && !wait.expected) this.end(wait, { error: 'TimeoutError' })
     } else if ('call' in step) {
+      if (model.letsWaitersAge && step.who === 'peer' && waits.length > 0)
+        await (this.clock ? this.clock.advance(1) : setTimeout(3))
       const actual = await (step.who === 'self'
         ? outcomeOf({ state: this }, step.call)
         : this.peer.run(outcomeOf, step.call))

@@ -17,8 +17,6 @@ import {
 
 const { create, enlist } = useStage()
 
-/** The locks that let a newcomer go first until a waiter is overdue. */
-const twoModes = exclusive.filter((kind) => ['Mutex', 'RWMutex'].includes(kind.type))
 // Ages of a waiter on either side of the 1 ms after which it is overdue.
 const [YOUNG_MS, OVERDUE_MS] = [0.5, 1.5]
 
@@ -47,7 +45,7 @@ describe.runIf(canHoldClock)('the two modes', () => {
   }
 
   describe('a newcomer may barge past a young waiter', () => {
-    test.for(inSpacesAndWays(twoModes))('$title', async (row) => {
+    test.for(inSpacesAndWays(exclusive))('$title', async (row) => {
       const { subject, clock, passed, resume } = await withSlowWaiter(row)
       clock.advance(YOUNG_MS)
       for (let barges = 0; barges < 3; barges++) {
@@ -61,13 +59,14 @@ describe.runIf(canHoldClock)('the two modes', () => {
   })
 
   describe('an overdue waiter ends the barging, until it has been served', () => {
-    test.for(inSpacesAndWays(twoModes))('$title', async (row) => {
+    test.for(inSpacesAndWays(exclusive))('$title', async (row) => {
       const { subject, clock, passed, resume } = await withSlowWaiter(row)
       clock.advance(OVERDUE_MS)
       subject.locker.unlock()
       expect(subject.locker.tryLock()).toBe(false)
       const newcomer = subject.pass('async')
-      expect(subject.inspect().waiters).toHaveLength(2)
+      // A key that nobody holds is not listed.
+      if (row.kind.type !== 'KeyedMutex') expect(subject.inspect().waiters).toHaveLength(2)
       if (row.kind.type === 'Mutex') {
         expect(subject.inspect()).toMatchObject({ locked: false, starving: true })
       }
@@ -79,7 +78,7 @@ describe.runIf(canHoldClock)('the two modes', () => {
   })
 
   describe('a waiter that has lost to a newcomer gets the lock once it is overdue', () => {
-    test.for(inSpaces(twoModes))('$title', async (row) => {
+    test.for(inSpaces(exclusive))('$title', async (row) => {
       const { subject, clock, passed, resume } = await withSlowWaiter(row)
       subject.locker.unlock()
       expect(subject.locker.tryLock()).toBe(true)

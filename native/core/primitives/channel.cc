@@ -32,9 +32,10 @@ void Channel::close() {
 }
 
 void Channel::dispatch() {
-  receivers_.offerFront([&](const RecordSnapshot&) { return isClosed() || length() > 0; });
-  senders_.offerFront([&](const RecordSnapshot&) {
-    return isClosed() || (length() < shape_.capacity && cell_.sender.isFree());
+  receivers_.offerInOrder(
+      [&](const RecordSnapshot&, uint64_t kept) { return isClosed() || length() > kept; });
+  senders_.offerInOrder([&](const RecordSnapshot&, uint64_t kept) {
+    return isClosed() || (length() + kept < shape_.capacity && cell_.sender.isFree());
   });
 }
 

@@ -45,11 +45,6 @@ void abandon(Space& space, const ClaimSnapshot& entry) {
   }
 }
 
-KeyText movedTo(KeyText key, const uint64_t* words) {
-  key.words = words;
-  return key;
-}
-
 }  // namespace
 
 KeyText::KeyText(Space& space, uint64_t tableId, const uint64_t* text, size_t codeUnits)
@@ -129,12 +124,13 @@ Link KeyedMutex::claim(uint64_t flags) {
   for (size_t i = 0; i < key_.wordCount(); i++) words[i].stage(key_.words[i]);
   mine.claim->length.stage(static_cast<uint16_t>(key_.length));
   mine.claim->table.stage(key_.table);
-  mine.claim->hash.store(key_.hash);  // not staged: it is the first thing that a rival reads
+  // Not staged: it is the first thing that a rival reads.
+  if (mine.claim->hash.load() != key_.hash) mine.claim->hash.store(key_.hash);
   mine.claim->state.store(mine.state |= node::kPublished | flags);
   keepPresent(*mine.claim);
 
   if (!find([&](const ClaimSnapshot& entry) { return entry.link != mine.link; })) {
-    mine.claim->state.store(mine.state | Claim::kHeld);
+    mine.claim->state.stage(mine.state | Claim::kHeld);
     return mine.link;
   }
   mine.claim->state.store(node::freed(mine.state));
@@ -143,7 +139,7 @@ Link KeyedMutex::claim(uint64_t flags) {
 }
 
 [[gnu::flatten]] Link KeyedMutex::tryFastLock(uint64_t flags) {
-  return waiters_.front() ? 0 : claim(flags);
+  return isFrontAwake(waiters_) || admitsNewcomers(waiters_) ? claim(flags) : 0;
 }
 
 Release KeyedMutex::unlock(bool guarded) {
@@ -158,7 +154,7 @@ Release KeyedMutex::unlock(Member& member, Link link, bool guarded) {
   if (guarded != ((state & Claim::kGuarded) != 0)) return Release::kHeldOtherwise;
   const WaitList waiters(member, listIdOf(claim.hash.load(), Role::kKey));
   claim.state.store(state & Claim::kAbandoned ? abandoned(state) : node::freed(state));
-  waiters.offerFront([](const RecordSnapshot&) { return true; });
+  if (!isFrontAwake(waiters)) waiters.offerFront([](const RecordSnapshot&) { return true; });
   return Release::kReleased;
 }
 
@@ -234,13 +230,23 @@ std::optional<std::u16string> KeyedMutex::textOf(Space& space, const ClaimSnapsh
 }
 
 KeyWait::KeyWait(const Caller& caller, const KeyText& key, uint64_t flags)
-    : Wait(caller, listIdOf(key.hash, Role::kKey)),
-      words_(key.words, key.words + key.wordCount()),
-      mutex_(caller.member, movedTo(key, words_.data())),
+    : BargingWait(caller, listIdOf(key.hash, Role::kKey)),
+      key_(key),
+      mutex_(caller.member, key_.text()),
       flags_(flags) {}
 
 Status KeyWait::attempt() {
-  if (countStarvingAhead() > 0) return Status::kPending;
+  if (overdueAhead() == 0) return take();
+  if (isPublished()) dispatch();  // a release may have counted on this waiter, and woken nobody
+  return Status::kPending;
+}
+
+MemberId KeyWait::obstacle() {
+  const std::optional<ClaimSnapshot> rival = mutex_.find([](const ClaimSnapshot&) { return true; });
+  return rival ? rival->owner() : 0;
+}
+
+Status KeyWait::take() {
   for (;;) {
     const std::optional<ClaimSnapshot> rival =
         mutex_.find([](const ClaimSnapshot&) { return true; });

@@ -45,6 +45,23 @@ struct KeyText {
   uint64_t hash;
 };
 
+// A KeyText that owns its words.
+class KeyCopy {
+ public:
+  explicit KeyCopy(const KeyText& key) : text_(key) { assign(key); }
+  KeyCopy(const KeyCopy&) = delete;
+  void assign(const KeyText& key) {
+    words_.assign(key.words, key.words + key.wordCount());
+    text_ = key;
+    text_.words = words_.data();
+  }
+  const KeyText& text() const { return text_; }
+
+ private:
+  std::vector<uint64_t> words_;
+  KeyText text_;
+};
+
 // A claim as it was at one instant.
 struct ClaimSnapshot {
   Claim* claim;
@@ -59,7 +76,7 @@ class KeyedMutex {
   KeyedMutex(Member& member, const KeyText& key)
       : member_(member), key_(key), waiters_(member, listIdOf(key.hash, Role::kKey)) {}
 
-  // Takes a key that nobody holds or awaits, and returns its claim or else 0.
+  // Takes a key that nobody holds or is overdue for, and returns its claim or else 0.
   Link tryFastLock(uint64_t flags);
   Release unlock(bool guarded);
   // The same for a caller that knows the claim, and so need not look for it.
@@ -93,18 +110,19 @@ class KeyedMutex {
 };
 
 // Ends with the key held: as kAbandoned if the caller must recover or unlock, else as kDone.
-class KeyWait final : public Wait {
+class KeyWait final : public BargingWait {
  public:
   KeyWait(const Caller& caller, const KeyText& key, uint64_t flags);
 
  private:
   Status attempt() override;
-  Nanos clashGap() override { return isAsync() ? 0 : kExclusiveClashGap; }
   void dispatch() override { mutex_.dispatch(); }
   void repair() override { mutex_.repair(); }
   MemberId holder() override;
+  MemberId obstacle() override;
+  Status take();
 
-  const std::vector<uint64_t> words_;
+  const KeyCopy key_;
   KeyedMutex mutex_;
   const uint64_t flags_;
 };

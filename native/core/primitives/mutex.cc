@@ -3,15 +3,6 @@
 namespace shmsync {
 namespace {
 
-constexpr int kSpinRounds = 4;
-// A woken waiter that goes back to sleep costs the holder another system call.
-constexpr int kWokenSpinRounds = 16;
-// Twice Go's, because a section in JavaScript is slower, and the holder should get a run of them
-// in.
-constexpr int kPausesPerRound = 60;
-// A waiter this old is overdue, whenever it arrived.
-constexpr Nanos kLongestGrace = 20 * kMillisecond;
-
 constexpr uint32_t kHold = Mutex::kLocked | Mutex::kGuarded | kMemberIdMask << Mutex::kOwnerShift;
 constexpr uint32_t kQueueFlags = Mutex::kWaiters | Mutex::kWoken | Mutex::kStarving;
 
@@ -35,20 +26,13 @@ Release Mutex::unlock(bool guarded) {
 
   if (hasReaders(state)) admitReaders();
   // A waiter that slept through a long hold has had no chance to say that it is overdue.
-  const std::optional<RecordSnapshot> first =
-      unlockWillWake(state) && !isStarving(state) ? waiters_.front() : std::nullopt;
-  release(first ? modeFor(*first, state) : 0);
+  release(mode());
   return Release::kReleased;
 }
 
-uint32_t Mutex::modeFor(const Arrival& waiter, uint32_t state) {
-  const Nanos now = os::now();
-  const Nanos waited = waiter.age(now);
-  const Nanos lull = elapsed(cell_.countFrom.load(), now);
-  const bool isEntitled = isStarving(state) ? waited >= lull : lull > kStarvationTime;
-  const bool isOverdue = waited > (isEntitled ? kStarvationTime : kLongestGrace);
-  if (isOverdue != isStarving(state)) cell_.countFrom.store(now);
-  return isOverdue ? kStarving : 0;
+uint32_t Mutex::mode() {
+  const std::optional<RecordSnapshot> front = waiters_.front();
+  return front && isOverdue(*front) ? kStarving : 0;
 }
 
 void Mutex::markRecovered() {
@@ -58,14 +42,14 @@ void Mutex::markRecovered() {
 bool Mutex::take(uint32_t state, uint32_t next, uint32_t hold) {
   if (!cell_.word.cas(state, (next & ~kHold) | hold)) return false;
   if (!hasReaders(state) || excludeReaders()) return true;
-  release(0);
+  release(state & kStarving);
   return false;
 }
 
-void Mutex::release(uint32_t extraFlags) {
+void Mutex::release(uint32_t mode) {
   uint32_t state;
   do state = cell_.word.load();
-  while (!cell_.word.cas(state, (state & ~kHold) | extraFlags));
+  while (!cell_.word.cas(state, (state & ~(kHold | kStarving)) | mode));
   dispatch();
 }
 
@@ -84,7 +68,9 @@ void Mutex::dispatch() {
       }
     } else if (hasReaders(state) && readersBlock(*first, 0)) {
       return;  // the last of them will come back here
-    } else if (cell_.word.cas(state, state | kWaiters | kWoken) && waiters_.offer(*first)) {
+    } else if (cell_.word.cas(state,
+                              state | kWaiters | kWoken | (isOverdue(*first) ? kStarving : 0)) &&
+               waiters_.offer(*first)) {
       return;
     }
   }
@@ -108,9 +94,7 @@ void Mutex::sweep(Member& by, Ref ref, uint32_t slot) {
 
 void Mutex::noteOverdueWaiter() {
   const uint32_t state = cell_.word.load();
-  if (!isLocked(state) || isStarving(state)) return;
-  const std::optional<RecordSnapshot> first = waiters_.front();
-  if (first && modeFor(*first, state)) cell_.word.cas(state, state | kStarving);
+  if (isLocked(state) && !isStarving(state) && mode()) cell_.word.cas(state, state | kStarving);
 }
 
 void Mutex::abandonIfHeldBy(MemberId dead) {
@@ -128,19 +112,14 @@ void Mutex::abandonIfHeldBy(MemberId dead) {
 }
 
 Status LockWait::attempt() {
-  ownsWokenFlag_ |= wasWoken();
-  int spins = isTry() || (isPublished() && !wasWoken()) ? 0 : kSpinRounds;
-  if (wasWoken() && !isAsync()) spins = kWokenSpinRounds;
   for (;;) {
     const uint32_t state = mutex().cell_.word.load();
     if (mayTake(state)) {
-      if (take(state)) return state & Mutex::kAbandoned ? Status::kAbandoned : Status::kDone;
-    } else if (spins > 0 && maySpin(state)) {
-      spin(state);
-      spins--;
-    } else if (!isPublished() || prepareToSleep(state)) {
-      return Status::kPending;
+      const uint32_t next = wasWoken() ? state & ~Mutex::kWoken : state;
+      if (!mutex().take(state, next, hold_)) continue;
+      return state & Mutex::kAbandoned ? Status::kAbandoned : Status::kDone;
     }
+    if (!isPublished() || prepareToSleep(state)) return Status::kPending;
   }
 }
 
@@ -149,36 +128,21 @@ bool LockWait::mayTake(uint32_t state) {
          !(hasReaders(state) && mutex().readersBlock(arrival(), overtaken_));
 }
 
-bool LockWait::take(uint32_t state) {
-  uint32_t next = state;
-  if (ownsWokenFlag_) next &= ~Mutex::kWoken;
-  if (isStarving(state) && !mutex().modeFor(arrival(), state)) next &= ~Mutex::kStarving;
-  if (isPublished() && !isStarving(state)) mutex().cell_.countFrom.store(os::now());
-  return mutex().take(state, next, hold_);
-}
-
-bool LockWait::maySpin(uint32_t state) const {
-  return isLocked(state) && !isStarving(state) && !isHeldBy(state, member().id()) &&
-         os::isMultiprocessor();
-}
-
-void LockWait::spin(uint32_t state) {
-  if (unlockWillWake(state) && mutex().cell_.word.cas(state, state | Mutex::kWoken)) {
-    ownsWokenFlag_ = true;
-  }
-  for (int i = 0; i < kPausesPerRound; i++) os::pause();
-}
-
 bool LockWait::prepareToSleep(uint32_t state) {
-  const uint32_t next =
-      awaitingWake(state) | (isStarving(state) ? 0 : mutex().modeFor(arrival(), state));
+  const uint32_t next = awaitingWake(state) | (isStarving(state) ? 0 : mutex().mode());
   if (next != state && !mutex().cell_.word.cas(state, next)) return false;
-  ownsWokenFlag_ = false;
   if (!isLocked(state)) dispatch();  // it is somebody else's turn, and they must know it
   return true;
 }
 
-// A waiter for another holder has had its spin. One for readers has not.
-bool LockWait::spinsBeforeSleep() { return hasReaders(mutex().cell_.word.load()); }
+// A waiter has already spun if a writer holds the lock. It does not spin when only readers are in
+// the way, so spin for those.
+bool LockWait::spinsBeforeSleep() {
+  return hasReaders(mutex().cell_.word.load()) || BargingWait::spinsBeforeSleep();
+}
+
+Nanos LockWait::clashGap() {
+  return !isAsync() && hasReaders(mutex().cell_.word.load()) ? kSharedClashGap : 0;
+}
 
 }  // namespace shmsync

@@ -1,17 +1,12 @@
-// Go's mutex, with its owner in the word and its queue in records.
+// Go's mutex, with its owner in the word and its wait list in records.
 //
-// In normal mode an unlock wakes the longest waiter, which then competes with newcomers. They
-// usually win, being on a CPU already, and that is what makes the lock fast. Once a waiter has
-// waited for 1 ms the mutex is starving: only the longest waiter may take it, and newcomers neither
-// spin nor barge. It goes back to normal when a taker is the last waiter, or has waited less.
-//
-// Threads wake far more slowly than goroutines, so with enough contenders a round of hand-offs
-// alone takes over 1 ms, and that rule would keep the mutex starving for good, at a hundredth of
-// its speed. So the millisecond counts from when the queue last moved in normal mode, or from the
-// end of the last such round, if that is later than the waiter's arrival.
+// It has the two modes of barging.h. The fast path in lib/ reads only the word, so the mode is
+// copied there, as kStarving, by each release that goes through the core and by each waiter that
+// goes to sleep. A release stays out of the core only while nobody waits or the front waiter is
+// awake, and that waiter sets the mode itself if it loses.
 #pragma once
 
-#include "../wait/wait.h"
+#include "../wait/barging.h"
 #include "kind.h"
 
 namespace shmsync {
@@ -19,8 +14,7 @@ namespace shmsync {
 struct MutexCell : CellHead {
   Shared<Identity> deadOwner;  // meaningful while kAbandoned is set
   Shared<uint32_t> deaths;     // how often it has been abandoned, for Cond
-  uint32_t unused;
-  Shared<Nanos> countFrom;  // the last change of mode or move of the queue; only for fairness
+  uint32_t unused[3];
 };
 static_assert(sizeof(MutexCell) == 32);
 
@@ -33,11 +27,11 @@ class Mutex {
   //
   // Set with the owner's id, and cleared by the owner. If it dies: abandonIfHeldBy().
   static constexpr uint32_t kLocked = 1 << 0;
-  // Somebody is about to try, so an unlock need wake nobody. Set by dispatch() or a spinner, and
-  // cleared by the one that tries. If either dies: any waiter that goes to sleep, or dispatch().
+  // Somebody is about to try, so an unlock need wake nobody. Set by dispatch(), and cleared by
+  // the waiter that tries. If either dies: any waiter that goes to sleep, or dispatch().
   static constexpr uint32_t kWoken = 1 << 1;
-  // Set by or for an overdue waiter. Cleared by a taker that is not, or by dispatch() when no
-  // waiter is left, which covers deaths.
+  // The front waiter is overdue. Set by or for it. Cleared by a release that finds that the front
+  // waiter is not, or by dispatch() when no waiter is left, which covers deaths.
   static constexpr uint32_t kStarving = 1 << 2;
   // Set by a waiter before it sleeps. Cleared by dispatch() when no waiter is left.
   static constexpr uint32_t kWaiters = 1 << 3;
@@ -86,7 +80,7 @@ class Mutex {
   }
   // Moves the word from `state`, unlocked, to `next` with the hold, unless a reader is inside.
   bool take(uint32_t state, uint32_t next, uint32_t hold);
-  void release(uint32_t extraFlags);
+  void release(uint32_t mode);
 
   Member& member_;
   MutexCell& cell_;
@@ -95,15 +89,15 @@ class Mutex {
  private:
   bool clearQueueFlags(uint32_t state);
   void abandonIfHeldBy(MemberId dead);
-  // kStarving if a waiter of that place is now overdue, else 0.
-  uint32_t modeFor(const Arrival& waiter, uint32_t state);
+  // kStarving if the front waiter is overdue, else 0.
+  uint32_t mode();
 };
 
 // Ends with the lock held: as kAbandoned if the caller must recover or unlock, else as kDone.
-class LockWait : public Wait {
+class LockWait : public BargingWait {
  public:
   LockWait(const Caller& caller, Ref ref, bool guarded)
-      : Wait(caller, listIdOf(ref, Role::kLock)),
+      : BargingWait(caller, listIdOf(ref, Role::kLock)),
         hold_(Mutex::holdBy(caller.member.id(), guarded)),
         overtaken_(caller.mode == Mode::kAsync ? 0 : caller.member.id()) {}
 
@@ -117,17 +111,13 @@ class LockWait : public Wait {
   }
   MemberId holder() override { return Mutex::ownerOf(mutex().cell_.word.load()); }
   bool spinsBeforeSleep() override;
-  Nanos clashGap() override { return !isAsync() && spinsBeforeSleep() ? kSharedClashGap : 0; }
+  Nanos clashGap() override;
 
   bool mayTake(uint32_t state);
-  bool take(uint32_t state);
-  bool maySpin(uint32_t state) const;
-  void spin(uint32_t state);
   bool prepareToSleep(uint32_t state);
 
   const uint32_t hold_;
   const MemberId overtaken_;
-  bool ownsWokenFlag_ = false;
 };
 
 // A LockWait with a Mutex or an RWMutex of its own.

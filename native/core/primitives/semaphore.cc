@@ -2,13 +2,13 @@
 
 namespace shmsync {
 
-bool Semaphore::take(Lease lease, uint32_t count) {
+bool Semaphore::take(Lease lease, uint32_t count, uint64_t kept) {
   const uint32_t held = lease.count();
   for (bool hasBackedOff = false;; hasBackedOff = true) {
     lease.revoke(held);
     const uint64_t grants = cell_.grants.load();
-    if (leases_.leased() + count > cell_.permits() &&
-        leases_.revokeAll() + count > cell_.permits()) {
+    if (leases_.leased() + count + kept > cell_.permits() &&
+        leases_.revokeAll() + count + kept > cell_.permits()) {
       if (hasBackedOff) dispatch();  // a waiter may have counted the lease, and gone to sleep
       return false;
     }
@@ -36,17 +36,32 @@ void Semaphore::permitsChanged() {
 }
 
 void Semaphore::dispatch() {
-  waiters_.offerFront([&](const RecordSnapshot& first) {
-    return first.amount > cell_.permits() || leases_.revokeAll() + first.amount <= cell_.permits();
+  waiters_.offerInOrder([&](const RecordSnapshot& next, uint64_t kept) {
+    const uint64_t permits = cell_.permits();
+    return next.amount > permits || leases_.revokeAll() + next.amount + kept <= permits;
   });
+}
+
+[[gnu::flatten]] bool Semaphore::tryFastAcquire(Lease lease, uint32_t count) {
+  if (leases_.holders().held + count > cell_.permits()) return false;
+  if (!(isFrontAwake(waiters_) || admitsNewcomers(waiters_)) || !take(lease, count, 0))
+    return false;
+  if (!isFrontAwake(waiters_)) dispatch();
+  return true;
 }
 
 Status AcquireWait::attempt() {
   if (amount() > semaphore_.cell_.permits()) return Status::kConflict;
-  if (isBehindAnyOf(list()) || !semaphore_.take(lease_, amount())) return Status::kPending;
+  const bool hasTaken = semaphore_.take(lease_, amount(), overdueAhead());
   // The renewal may have undone a waiter's revocation. A published wait sees to that as it leaves.
-  if (!isPublished()) dispatch();
-  return Status::kDone;
+  if (hasTaken != isPublished()) dispatch();
+  return hasTaken ? Status::kDone : Status::kPending;
+}
+
+MemberId AcquireWait::obstacle() {
+  const auto [held, holder] = semaphore_.leases_.holders();
+  if (held + amount() <= semaphore_.cell_.permits()) return 0;
+  return lease_.count() > 0 ? member().id() : holder;
 }
 
 }  // namespace shmsync

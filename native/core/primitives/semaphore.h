@@ -1,4 +1,5 @@
-// A weighted semaphore that serves its waiters in order.
+// A weighted semaphore with the two modes of barging.h. Waiters are served in order, and an
+// overdue one has its permits kept for it as they come free, so a large request is not starved.
 //
 // There is no count of free permits for a death to spoil: they are whatever no lease covers. A
 // taker adds up the leases, raises its own, and commits by advancing `grants`, which fails if
@@ -6,8 +7,8 @@
 // needs them.
 #pragma once
 
+#include "../wait/barging.h"
 #include "../wait/lease.h"
-#include "../wait/wait.h"
 #include "kind.h"
 
 namespace shmsync {
@@ -25,6 +26,8 @@ class Semaphore {
         waiters_(member, listIdOf(ref, Role::kAcquire)),
         leases_(member, listIdOf(ref, Role::kPermits)) {}
 
+  // Takes permits that are free, if no waiter is overdue. It needs no Wait.
+  bool tryFastAcquire(Lease lease, uint32_t count);
   void release(Lease lease, uint32_t count);
   void dispatch();
   // Makes every lease and waiter heed a new number of permits. What is held stays held.
@@ -32,7 +35,8 @@ class Semaphore {
 
  private:
   friend class AcquireWait;
-  bool take(Lease lease, uint32_t count);
+  // False unless `kept` permits would be left over, for overdue waiters.
+  bool take(Lease lease, uint32_t count, uint64_t kept);
 
   SemaphoreCell& cell_;
   const WaitList waiters_;
@@ -40,16 +44,16 @@ class Semaphore {
 };
 
 // Ends as kConflict if the semaphore has been resized to fewer permits than it wants.
-class AcquireWait final : public Wait {
+class AcquireWait final : public BargingWait {
  public:
   AcquireWait(const Caller& caller, Ref ref, Link lease, uint32_t count)
-      : Wait(caller, listIdOf(ref, Role::kAcquire), count),
+      : BargingWait(caller, listIdOf(ref, Role::kAcquire), count),
         semaphore_(caller.member, ref),
         lease_(caller.member, lease) {}
 
  private:
   Status attempt() override;
-  Nanos clashGap() override { return lease_.count() > 0 ? 0 : kExclusiveClashGap; }
+  MemberId obstacle() override;
   void dispatch() override { semaphore_.dispatch(); }
   void repair() override { semaphore_.leases_.reapDeadHolders(); }
 

@@ -110,7 +110,9 @@ struct alignas(kBlockSize) Record {
   static constexpr uint64_t kDozing = 1ull << 29;    // it leaves the close watch to an older waiter
   static constexpr uint64_t kAdmitted = 1ull << 30;  // a reader that goes before the next writer
   static constexpr uint64_t kSignalled = 1ull << 31;  // a Cond's signal would die with it
-  static constexpr uint64_t kCountOne = 1ull << 32;   // a Cond's waiters yet to be signalled
+  static constexpr uint64_t kOverdue = 1ull << 32;    // newcomers may not go first: see barging.h
+  static constexpr uint64_t kOwed = 1ull << 33;  // its event loop is slow, so offers stand longer
+  static constexpr uint64_t kCountOne = 1ull << 34;  // a Cond's waiters yet to be signalled
   static constexpr uint64_t kCount = node::kSerialOne - kCountOne;
   static constexpr uint32_t kLeaseRevoked = 1;  // a bit of `lease`
 
@@ -124,6 +126,7 @@ struct alignas(kBlockSize) Record {
   Shared<MemberId> holder;
   Shared<uint32_t> amount;  // permits wanted, or leased
   Shared<uint32_t> queued;  // callers behind this one in its own thread, for inspection
+  Shared<uint32_t> dueAt;   // when its grace ends, in microseconds: see barging.h
 };
 
 // Each has a line in the table of recovery/kinds.cc.

@@ -1,4 +1,4 @@
-// One thread's membership of one space: its slot, its id, and the bells that wake it.
+// One thread's membership of one space: its slot, its id, and the futexes that wake it.
 #pragma once
 
 #include <thread>
@@ -26,19 +26,26 @@ class Member {
   uint32_t session() const { return session_; }
   Slot& slot() const { return space_->slot(id_); }
 
-  // A bell is a binary semaphore with one sleeper. True if ringing proved its owner to be alive.
+  // Each futex is a binary semaphore with one sleeper. True if the wake proved its owner alive.
   bool wake(MemberId owner, Slot::Sleeper sleeper);
-  // Works even if a ringer has died between marking the bell and waking its sleeper.
+  // Works even if a waker has died between marking the futex and waking its sleeper.
   void wakeOwnNotifier();
-  // True if the bell rang.
+  // True if it was woken.
   bool sleep(Slot::Sleeper sleeper, Nanos timeout);
-  // True if the blocking bell rang within a spin.
+  // True if a wake for the blocking sleeper came within a spin.
   bool spinForWake();
   Spinner& spinner() { return spinner_; }
 
-  // Tells an async record's thread to look at it. True as for ring().
+  // The last waiter that this thread found awake at the front of its list. See isFrontAwake().
+  struct AwakeWaiter {
+    RecordSnapshot waiter{};
+    unsigned usesLeft = 0;
+  } lastAwake;
+
+  // Tells an async record's thread to look at it. True as for wake().
   bool wakeAsync(MemberId owner, Link record);
-  // Whether this thread has posted to itself. That rings no bell: the caller must collect the mail.
+  // Whether this thread has woken a record of its own. No futex tells of that: the caller must
+  // drain.
   bool takeOwnWake() { return std::exchange(hasWokenSelf_, false); }
 
  private:

@@ -12,6 +12,18 @@ constexpr Nanos elapsed(Nanos from, Nanos to) {
   return static_cast<Nanos>(static_cast<uint64_t>(to) - static_cast<uint64_t>(from));
 }
 
+// How long newcomers may overtake the front waiter, at most.
+constexpr Nanos kStarvationTime = kMillisecond;
+
+inline void startGrace(Record& record, Nanos now, Nanos grace) {
+  record.dueAt.stage(static_cast<uint32_t>((now + grace) / kMicrosecond));
+}
+// Record::dueAt wraps around, so a time that is further off than any grace is one in the past.
+inline Nanos graceLeft(const Record& record, Nanos now) {
+  const uint32_t micros = record.dueAt.peek() - static_cast<uint32_t>(now / kMicrosecond);
+  return micros * kMicrosecond <= 2 * kStarvationTime ? micros * kMicrosecond : 0;
+}
+
 // A waiter's position in its list. Links break ties, so that everyone sees the same order.
 struct Arrival {
   Nanos since;
@@ -42,6 +54,7 @@ struct RecordSnapshot : Arrival {
 
   MemberId owner() const { return node::owner(state); }
   bool is(uint64_t flags) const { return (state & flags) != 0; }
+  bool isDue(Nanos now) const { return graceLeft(*record, now) == 0; }
   // Whether the record still serves the same wait or lease.
   bool isCurrent() const { return node::isSameUse(record->state.load(), state); }
   bool change(uint64_t next) const { return record->state.cas(state, next); }

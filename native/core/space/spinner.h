@@ -30,10 +30,14 @@ class Spinner {
   // keeps away for a moment, and says so.
   bool standAside(Nanos gap) {
     const Nanos now = os::now();
-    clashes_ = now - lastClash_ > gap ? 0 : std::min(clashes_ + 1, kClashesInARow);
-    if (clashes_ < kClashesInARow || !os::isMultiprocessor()) return false;
+    if (!noteClash(now, gap) || !os::isMultiprocessor()) return false;
     while (os::now() - now < kSpinTime) os::pause();
     return true;
+  }
+  // True if this clash makes a run of `length`, each within `gap` of the end of the last.
+  bool noteClash(Nanos now, Nanos gap, unsigned length = kClashesInARow) {
+    clashes_ = now - lastClash_ > gap ? 0 : std::min(clashes_ + 1, kClashesInARow);
+    return clashes_ >= length;
   }
   void clashEnded() { lastClash_ = os::now(); }
 

@@ -48,6 +48,19 @@ class Leases {
   uint64_t held() const {
     return sum([](const RecordSnapshot&, uint32_t word) { return word / Lease::kOne; });
   }
+  // The same, and one of those that have them.
+  struct Holders {
+    uint64_t held;
+    MemberId one;
+  };
+  Holders holders() const {
+    MemberId one = 0;
+    const uint64_t held = sum([&](const RecordSnapshot& lease, uint32_t word) {
+      if (word >= Lease::kOne) one = lease.owner();
+      return word / Lease::kOne;
+    });
+    return {held, one};
+  }
   // The most that could be held without a renewal.
   uint64_t leased() const {
     return sum([](const RecordSnapshot& lease, uint32_t word) {

@@ -94,7 +94,7 @@ Nanos Notifier::patrolSome(Nanos now) {
     } catch (const Error&) {
       wait.failWith(std::current_exception());
     }
-    // Its waker may have died before posting.
+    // Its waker may have died before setting the bit.
     if (wait.isWoken()) member_.slot().wokenBits.set(uint64_t{1} << cursorBucket_);
   }
   return count_ == 0 ? kForever : now + interval;
@@ -115,7 +115,7 @@ void Notifier::run() {
     lock.unlock();
     const bool wasWoken = member_.sleep(Slot::kAsync, until - now);
     lock.lock();
-    // A ring brings an offer, which may lapse, or the watch. Either way, look again soon.
+    // A wake-up brings an offer, which may lapse, or the watch. Either way, look again soon.
     if (wasWoken && count_ > 0) nextPatrol_ = std::min(nextPatrol_, os::now() + kAlertInterval);
   }
 }

@@ -1,6 +1,6 @@
 // Serves all the async waits that one thread has in one space, from one helper thread. It sleeps on
-// the slot's async bell, patrols for the waits, rings their alarms, and asks the owning thread to
-// collect. It never takes a lock for that thread, whose event loop may be busy.
+// the slot's async futex, patrols for the waits, keeps their alarms, and asks the owning thread to
+// drain its queues. It never takes a lock for that thread, whose event loop may be busy.
 #pragma once
 
 #include <functional>
@@ -16,7 +16,7 @@ class Notifier {
   // The caller's name for a wait or an alarm.
   using Id = uint64_t;
 
-  // `summon` runs on the helper thread, once for each call of collect() that is needed.
+  // `askToDrain` runs on the helper thread, once for each call of takeDue() that is needed.
   Notifier(Member& member, std::function<void()> askToDrain);
   ~Notifier();
 
@@ -42,7 +42,7 @@ class Notifier {
   const std::function<void()> askToDrain_;
 
   std::mutex mutex_;
-  std::array<std::vector<Watched>, 64> buckets_;  // by the bits of Slot::mail
+  std::array<std::vector<Watched>, 64> buckets_;  // by the bits of Slot::wokenBits
   size_t count_ = 0;
   std::set<std::pair<Nanos, Id>> alarms_;
   size_t cursorBucket_ = 0;

@@ -18,7 +18,8 @@ Status Wait::start() {
   publish();
   // Whoever frees the primitive after this second try will see the record.
   const Status second = poll();
-  // An offer to this thread's async waiter would stand in the way, now that it cannot be answered.
+  // This thread is about to block, so its event loop cannot take a turn already offered to it.
+  // Offer the turn to the next waiter.
   if (second == Status::kPending && mode_ != Mode::kAsync && member().slot().wokenBits.load() != 0)
     dispatch();
   return second;
@@ -40,7 +41,7 @@ void Wait::publish() {
 Status Wait::poll() {
   if (hasFailed_) std::rethrow_exception(failure_);
   wasWoken_ = isPublished() && isWoken();
-  if (wasWoken_) record_->state.clear(Record::kWoken | Record::kSkipped | Record::kDozing);
+  if (wasWoken_) answerOffer();
   checkPresent();
   return attemptAndKeep();
 }
@@ -49,6 +50,21 @@ Status Wait::attemptAndKeep() {
   const Status status = attempt();
   if (status != Status::kPending) keepPresent();
   return status;
+}
+
+// Takes the offer off the record, and counts it as missed if it had lapsed. See wait_list.h.
+void Wait::answerOffer() {
+  const uint64_t state = record_->state.load();
+  uint64_t ended = Record::kWoken | Record::kSkipped | Record::kDozing;
+  if ((state & Record::kSkipped) && isAsync()) {
+    if ((state & Record::kOwed) && elapsed(record_->wokenAt.load(), os::now()) >= kOwedLapseTime) {
+      missedOffers_ = 0;
+      ended |= Record::kOwed;
+    } else if (++missedOffers_ >= kMissesUntilOwed) {
+      record_->state.set(Record::kOwed | Record::kOverdue);
+    }
+  }
+  record_->state.clear(ended);
 }
 
 Status Wait::lastTry() {
@@ -62,7 +78,7 @@ Status Wait::lastTry() {
 Status Wait::sleep(Nanos deadline) {
   for (bool maySpin = spinsBeforeSleep();;) {
     if (isWoken()) {
-      const Status status = poll();
+      const Status status = answer(deadline);
       if (status != Status::kPending) return status;
       maySpin = spinsBeforeSleep();
     }
@@ -93,7 +109,7 @@ Nanos Wait::patrol(Nanos now) {
   const std::optional<RecordSnapshot> first = list_.front();
   if (arrival_.age(now) < kDozeTime || (first && first->is(Record::kWoken))) return kAlertInterval;
 
-  // The flag goes up before the look, so that a watcher that leaves after it will rouse us.
+  // Set the flag before looking for the watcher, so that one that leaves meanwhile wakes us.
   if (!(record_->state.load() & Record::kDozing)) record_->state.set(Record::kDozing);
   const std::optional<RecordSnapshot> watcher = list_.watcher();
   if (watcher && watcher->isBefore(arrival_)) return kDozeInterval;

@@ -38,7 +38,6 @@ constexpr Nanos kDozeInterval = 200 * kMillisecond;
 // How close together clashes must come for taking turns to be faster. Readers that clash less often
 // than this get more done side by side.
 constexpr Nanos kSharedClashGap = 3 * kMicrosecond;
-constexpr Nanos kExclusiveClashGap = 12 * kMicrosecond;
 
 // After every waiter. The clock is read only if the caller has to wait.
 constexpr Nanos kJustArrived = kForever;
@@ -59,13 +58,15 @@ class Wait {
   virtual Status start();
   // Answers a wake-up with another try.
   Status poll();
+  // The same for a caller that has until `deadline`, and so need not try at once.
+  virtual Status answer(Nanos /*deadline*/) { return poll(); }
   // The try before a timeout, which a death that nobody has noticed does not spoil.
   virtual Status lastTry();
   // Blocks until the wait is over, or returns kPending after each patrol so that the caller can
   // let a worker be terminated.
   Status sleep(Nanos deadline);
   // Gives up the record, and passes on any offer that was made to it.
-  void leave();
+  virtual void leave();
 
   // Returns the time until the next patrol. The notifier's thread calls this too.
   Nanos patrol(Nanos now);
@@ -130,6 +131,7 @@ class Wait {
   uint32_t countStarvingAhead() const;
 
  private:
+  void answerOffer();
   bool wasMadeWatcher() const;
   bool closesDeadlock();
   Status attemptAndKeep();
@@ -146,6 +148,7 @@ class Wait {
   Arrival arrival_;
   const uint32_t amount_;
   Record* record_ = nullptr;
+  unsigned missedOffers_ = 0;
   bool wasWoken_ = false;
   bool hasSpun_ = false;
   bool hasClashed_ = false;

@@ -26,6 +26,7 @@ RecordSnapshot WaitList::join(uint64_t flags, Nanos since, uint32_t amount) cons
   record.lease.stage(Record::kLeaseRevoked);
   record.holder.stage(0);
   record.queued.stage(0);
+  startGrace(record, os::now(), kStarvationTime);
   const uint64_t state = record.state.load() | node::kPublished | flags;
   record.state.store(state);
   return {{since, link}, &record, state, id_, amount};
@@ -41,13 +42,16 @@ bool WaitList::offer(const RecordSnapshot& entry) const {
   if (entry.is(Record::kWoken)) {
     const Nanos standing = elapsed(entry.record->wokenAt.load(), now);
     if (canRun && standing < kLapseTime && standing > -kLapseTime) return true;
-    if (!reapIfDead(entry)) entry.change(entry.state | Record::kSkipped);
+    if (reapIfDead(entry)) return false;
+    if (canRun && entry.is(Record::kOwed) && standing > 0 && standing < kOwedLapseTime) return true;
+    entry.change(entry.state | Record::kSkipped);
     return false;
   }
 
   entry.record->wokenAt.stage(now);
   RecordSnapshot woken = entry;
   woken.state |= Record::kWoken | (canRun ? 0 : Record::kSkipped);
+  if (entry.isDue(now)) woken.state |= Record::kOverdue;
   if (!entry.change(woken.state) || (!wake(woken) && reapIfDead(woken))) return false;
   if (entry.age(now) > kDozeTime) wakeWatcher();  // somebody must notice if this offer lapses
   return canRun;

@@ -1,8 +1,12 @@
-// The records that name one lane of one primitive: its queue of waiters, or its leases.
+// The records that name one role of one primitive: its waiters, or its leases.
 //
-// Nothing is handed to a waiter. It is offered a turn, which its own thread must take; an offer
-// that is not taken lapses, and the waiter is skipped, keeping its place, until it shows life. So a
-// stopped process, a busy event loop or a corpse holds the others up once, and briefly.
+// Nothing is handed to a waiter. It is offered a turn, which its own thread must take. An offer
+// that is not taken lapses, and the waiter is skipped, keeping its position, until it tries again.
+// So a stopped, hung or dead waiter holds the others up once, and briefly.
+//
+// A waiter whose event loop runs long tasks would miss every such offer. One that keeps coming back
+// too late has shown that it is alive, and is owed a turn: the next offer stands until its loop
+// has had time to turn. If that one lapses too, the waiter has to earn it again.
 #pragma once
 
 #include "../../base/hash.h"
@@ -10,10 +14,13 @@
 
 namespace shmsync {
 
-// How long newcomers may overtake a waiter.
-constexpr Nanos kStarvationTime = kMillisecond;
 // How long an offer stands.
 constexpr Nanos kLapseTime = 3 * kMillisecond;
+// The same for a waiter that is owed a turn: a task of 100 ms, and time to be scheduled.
+constexpr Nanos kOwedLapseTime = 150 * kMillisecond;
+// How many offers an async waiter must miss to be owed a turn. The primitive is idle while that
+// offer stands, so this limits what one slow loop costs the others, to about a fifth of their time.
+constexpr unsigned kMissesUntilOwed = 4;
 // How long a waiter stays alert before it may leave the watch to an older one.
 constexpr Nanos kDozeTime = 40 * kMillisecond;
 
@@ -65,10 +72,26 @@ class WaitList {
   // Offers a turn to the front waiter, if there is one and `mayGo` accepts it.
   template <class Filter>
   void offerFront(Filter mayGo) const {
-    while (const std::optional<RecordSnapshot> first = front()) {
+    offerInOrder(
+        [&](const RecordSnapshot& next, uint64_t kept) { return kept == 0 && mayGo(next); });
+  }
+  // The same for a primitive that can serve several at once. A waiter that is owed a turn may be
+  // long in coming, so the offers go on past it. `mayGo` is told the amount to keep for such
+  // waiters.
+  template <class Filter>
+  void offerInOrder(Filter mayGo) const {
+    std::optional<Arrival> passed;
+    uint64_t kept = 0;
+    const auto isNext = [&](const RecordSnapshot& waiter) {
+      return !waiter.is(Record::kSkipped) && (!passed || passed->isBefore(waiter));
+    };
+    while (const std::optional<RecordSnapshot> next = oldest(isNext)) {
       // One that has an offer already, or cannot run, is asked anyway so that it can be skipped.
-      const bool isAsked = mayGo(*first) || first->is(Record::kWoken) || isBlocked(*first);
-      if (!isAsked || offer(*first)) return;
+      if (!next->is(Record::kWoken) && !isBlocked(*next) && !mayGo(*next, kept)) return;
+      if (!offer(*next)) continue;
+      if (!next->is(Record::kOwed)) return;
+      passed = *next;
+      kept += std::max(next->amount, 1u);
     }
   }
   void offerAll() const;
@@ -80,7 +103,7 @@ class WaitList {
   void wakeWatcher() const;
 
   void reapDeadFront() const;
-  // Buries the dead among those that `filter` accepts.
+  // Reaps the dead among those that `filter` accepts.
   template <class Filter>
   void reapDead(Filter filter) const {
     forEach([&](const RecordSnapshot& entry) {

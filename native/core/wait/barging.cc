@@ -1,0 +1,129 @@
+#include "barging.h"
+
+namespace shmsync {
+namespace {
+
+// The graces of a list's waiters add up to a round, unless that makes each too short to pay for
+// the hand-off that ends it.
+constexpr Nanos kRoundTime = 8 * kMillisecond;
+constexpr Nanos kShortestGrace = 250 * kMicrosecond;
+
+// How long a caller spins for a held lock: about what a sleep and a wake-up would cost.
+constexpr Nanos kSpinTime = 6 * kMicrosecond;
+// The same for a blocking waiter that has been woken. Its next sleep costs the holder a system
+// call.
+constexpr Nanos kWokenSpinTime = 24 * kMicrosecond;
+constexpr int kPausesPerLook = 4;
+
+// A hog is a thread that takes the lock again as soon as it has released it. Two of them spend
+// their time passing a cache line to and fro, and get several times more done by turns. A caller
+// looks for one after two clashes in a row, each this soon after the last.
+constexpr Nanos kHogClashGap = 1200;
+constexpr unsigned kHogClashes = 2;
+// It has found one if, for all the time that it watches, the lock is never free or held for long.
+constexpr Nanos kHogWatchTime = 16 * kMicrosecond;
+constexpr Nanos kLongestHogPause = 3 * kMicrosecond;
+constexpr Nanos kLongestHogHold = 6 * kMicrosecond;
+constexpr int kPausesPerHogLook = 16;
+
+constexpr unsigned kUsesOfAwakeWaiter = 64;
+
+void pause(int times) {
+  while (times-- > 0) os::pause();
+}
+
+}  // namespace
+
+bool admitsNewcomers(const WaitList& list) {
+  const std::optional<RecordSnapshot> front = list.front();
+  if (!front) return true;
+  if (isOverdue(*front)) return false;
+  if (front->is(Record::kWoken)) list.member().lastAwake = {*front, kUsesOfAwakeWaiter};
+  return true;
+}
+
+uint64_t BargingWait::overdueAhead() const {
+  const auto isAhead = [&](const RecordSnapshot& other) {
+    return other.isBefore(arrival()) && competesWith(other);
+  };
+  const std::optional<RecordSnapshot> front = list().oldest(isAhead);
+  if (!front || !isOverdue(*front)) return 0;
+  uint64_t amount = std::max(front->amount, 1u);
+  list().forEach([&](const RecordSnapshot& other) {
+    if (other.is(Record::kOwed) && other.link != front->link && isAhead(other))
+      amount += std::max(other.amount, 1u);
+  });
+  return amount;
+}
+
+Nanos BargingWait::grace() const {
+  Nanos waiters = 0;
+  list().forEach([&](const RecordSnapshot&) { waiters++; });
+  return std::clamp(kRoundTime / std::max<Nanos>(waiters, 1), kShortestGrace, kStarvationTime);
+}
+
+bool BargingWait::spinUntilFree(Nanos end) {
+  for (MemberId holder; (holder = obstacle()) != 0; pause(kPausesPerLook)) {
+    if (holder == member().id() || os::now() >= end) return false;
+  }
+  return true;
+}
+
+bool BargingWait::seesHog() {
+  const Nanos start = os::now();
+  Nanos heldAt = start;
+  Nanos freeAt = start;
+  for (Nanos now = start; now - start < kHogWatchTime; now = os::now()) {
+    (obstacle() != 0 ? heldAt : freeAt) = now;
+    if (now - heldAt > kLongestHogPause || now - freeAt > kLongestHogHold) return false;
+    pause(kPausesPerHogLook);
+  }
+  return true;
+}
+
+Status BargingWait::start() {
+  if (isTry() || !os::isMultiprocessor()) return Wait::start();
+  hasContended_ = true;
+  const Nanos now = os::now();
+  hasMetHog_ = member().spinner().noteClash(now, kHogClashGap, kHogClashes) && seesHog();
+  if (hasMetHog_) {
+    // An attempt now would probably succeed, and the clashes would go on. Queue without one.
+    publish();
+    dispatch();
+    return Status::kPending;
+  }
+  while (spinUntilFree(now + kSpinTime)) {
+    const Status status = poll();
+    if (status != Status::kPending) return status;
+    if (os::now() - now > kSpinTime || overdueAhead() > 0) break;
+  }
+  return Wait::start();
+}
+
+Status BargingWait::answer(Nanos deadline) {
+  if (!os::isMultiprocessor()) return poll();
+  if (hasMetHog_ && !isAsync()) {
+    // Leave the hog most of the grace. While the offer stands unanswered, it stays on its fast
+    // path.
+    const Nanos now = os::now();
+    const Nanos end = std::min(deadline, now + graceLeft(record(), now) - grace() / 4);
+    if (end > now && seesHog())
+      member().sleep(Slot::kBlocking, std::max<Nanos>(end - os::now(), 0));
+  }
+  spinUntilFree(os::now() + (isAsync() ? kSpinTime : kWokenSpinTime));
+  return poll();
+}
+
+void BargingWait::leave() {
+  const bool wasPublished = isPublished();
+  if (wasPublished) {
+    const std::optional<RecordSnapshot> next = list().oldest([&](const RecordSnapshot& other) {
+      return other.link != link() && !other.is(Record::kSkipped);
+    });
+    if (next && arrival().isBefore(*next)) startGrace(*next->record, os::now(), grace());
+  }
+  Wait::leave();
+  if (hasContended_ && !wasPublished) member().spinner().clashEnded();
+}
+
+}  // namespace shmsync
