@@ -10,7 +10,7 @@
 #define SIGNAL_DIES_WITH_WAITER 3
 #define LEAVE_BEFORE_RETAKING 4
 #define HOLDER_DEATH_WAKES_NOBODY 5
-#define EVERY_BURIAL_WAKES_ALL 6
+#define EVERY_REAPING_WAKES_ALL 6
 #define SIGNAL_GOES_TO_ANY 7
 
 /* The lock. Its holder is a thread plus one. */
@@ -153,9 +153,9 @@ inline producerSteps() {
 }
 
 #define WAKES_ALL \
-  (((seen & 1) && BROKEN != SIGNAL_DIES_WITH_WAITER) || BROKEN == EVERY_BURIAL_WAKES_ALL)
+  (((seen & 1) && BROKEN != SIGNAL_DIES_WITH_WAITER) || BROKEN == EVERY_REAPING_WAKES_ALL)
 
-/* Line::buryIfDead and bury, for `first` and `seen`. */
+/* WaitList::buryIfDead and bury, for `first` and `seen`. */
 inline buryIfDead(ifAlive) {
   if
   :: !IS_DEAD(first) -> pc = ifAlive
@@ -208,7 +208,7 @@ inline patrolSteps() {
        :: first == NOBODY -> first = 0; pc = Mutex_repair
        :: else -> seen = STATE_OF(first); buryIfDead(Mutex_repair)
        fi }
-  /* Line::buryDeadFront and sweep, which are never relied on. */
+  /* WaitList::reapDeadFront and sweep, which are never relied on. */
   :: d_step { pc == CondWait_repair && ANY(IS_CORPSE) ->
        first = FIRST(IS_CORPSE);
        seen = STATE_OF(first);

@@ -32,7 +32,7 @@ mtype = {
   RWMutex_excludeReaders, RWMutex_excludeReaders_clear, RWMutex_excludeReaders_look,
   RWMutex_excludeReaders_set, Mutex_take_release, RWMutex_admitReaders,
   RWMutex_dispatch, RWMutex_dispatch_load, RWMutex_offerToReaders, RWMutex_offerToReaders_offer,
-  RWMutex_dispatch_isSameWaiter, RWMutex_repair, Leases_buryDeadHolders,
+  RWMutex_dispatch_isSameWaiter, RWMutex_repair, Leases_reapDeadHolders,
   RWMutex_downgrade, RWMutex_downgrade_lease, RWMutex_runlock
 };
 
@@ -90,7 +90,7 @@ inline writerSteps() {
 
 inline rwDispatchSteps() {
   if
-  :: d_step { pc == RWMutex_dispatch -> writer = Line_front; pc = RWMutex_dispatch_load }
+  :: d_step { pc == RWMutex_dispatch -> writer = WaitList_front; pc = RWMutex_dispatch_load }
   :: d_step { pc == RWMutex_dispatch_load ->
        pc = (word & OWNER -> Mutex_dispatch : RWMutex_offerToReaders) }
   :: d_step { pc == RWMutex_offerToReaders ->
@@ -104,7 +104,7 @@ inline rwDispatchSteps() {
          mustRepeat = false
        fi }
   :: d_step { pc == RWMutex_offerToReaders_offer ->
-       Line_offer();
+       WaitList_makeOffer();
        mustRepeat = mustRepeat || !isOffered;
        first++;
        pc = RWMutex_offerToReaders }
@@ -120,7 +120,7 @@ inline rwDispatchSteps() {
        isReadersTurn = false }
   :: d_step { pc == RWMutex_dispatch_isSameWaiter ->
        if
-       :: writer == Line_front -> returnFromDispatch()
+       :: writer == WaitList_front -> returnFromDispatch()
        :: else -> pc = RWMutex_dispatch
        fi;
        writer = 0 }
@@ -132,8 +132,8 @@ inline rwDispatchSteps() {
 
 inline repairSteps() {
   if
-  :: d_step { pc == RWMutex_repair -> Line_buryDeadFront(false, Leases_buryDeadHolders) }
-  :: d_step { pc == Leases_buryDeadHolders ->
+  :: d_step { pc == RWMutex_repair -> WaitList_reapDeadFront(false, Leases_reapDeadHolders) }
+  :: d_step { pc == Leases_reapDeadHolders ->
        BURY_LEASE(0); BURY_LEASE(1); BURY_LEASE(2);
        repaired() }
   /* sweep */
@@ -188,7 +188,7 @@ inline readerSteps() {
        fi }
   :: d_step { pc == ReadWait_lookForWriters ->
        if
-       :: Line_front != NOBODY && BROKEN != RENEWAL_UNDOES_REVOCATION -> pc = ReadWait_revoke
+       :: WaitList_front != NOBODY && BROKEN != RENEWAL_UNDOES_REVOCATION -> pc = ReadWait_revoke
        :: else -> returnDone()
        fi }
   :: d_step { pc == ReadWait_revoke -> REVOKE(me); returnDone() }
@@ -240,7 +240,7 @@ end: /* A waiter that is left asleep fails waiter_gets_through. */
        fi }
   /* RWMutex::rlockIfIdle, which renews without announcing itself first. RWMutex::lockIfIdle does
    * nothing that LockWait::attempt could not. */
-  :: d_step { pc == Start && !(word & ~READERS) && Line_front == NOBODY ->
+  :: d_step { pc == Start && !(word & ~READERS) && WaitList_front == NOBODY ->
        forgetCall();
        isReader = true;
        pc = ReadWait_renew }

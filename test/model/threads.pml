@@ -22,7 +22,8 @@
 #define LAPSE        16 /* an offer outlives kLapseTime though its waiter runs */
 #define EARLY_PATROL 32 /* a patrol that is not needed, and races the others */
 #define SECOND_CALL  64
-#define EVERY_KIND   127
+#define GIVE_WAY     128 /* a caller that meets a hog sleeps without another try */
+#define EVERY_KIND   255
 
 byte upsets;
 #define MAY(kind) (upsets < UPSETS && ((KINDS) & (kind)))

@@ -1,6 +1,6 @@
 /* The records and the wait loop: native/core/wait/wait_list.cc, wait.cc and recovery.cc.
  *
- * Calls are numbered by their place in line, and each has a record. Call t is thread t's first.
+ * Calls are numbered by their arrival, and each has a record. Call t is thread t's first.
  * Nothing ties the order in which they run to those numbers, so every order of arrival is covered.
  */
 #include "threads.pml"
@@ -8,12 +8,13 @@
 #define LEAVE_KEEPS_OFFER 1
 #define NO_TRY_AFTER_PUBLISH 2
 #define OFFERS_NEVER_LAPSE 3
+#define GIVING_WAY_IS_SILENT 4
 
 #define R_PUBLISHED 1
 #define R_WOKEN     2
 #define R_SKIPPED   4
 #define R_ADMITTED  8
-#define R_READER    16 /* Lane::kRead, not Lane::kLock */
+#define R_READER    16 /* Role::kRead, not Role::kLock */
 #define R_LAPSED    32 /* stands for an old wokenAt, and so is no part of a compare-and-swap */
 byte record[4];
 byte secondCaller = NOBODY; /* the thread that makes call 3 */
@@ -27,9 +28,9 @@ byte secondCaller = NOBODY; /* the thread that makes call 3 */
 #define EACH_CALL(act) act(0); act(1); act(2); act(3)
 #define OLDEST(holds) \
   (holds(0) -> 0 : (holds(1) -> 1 : (holds(2) -> 2 : (holds(3) -> 3 : NOBODY))))
-#define IS_IN_LINE(c) ((record[c] & (R_PUBLISHED | R_SKIPPED | R_READER)) == R_PUBLISHED)
-#define Line_front OLDEST(IS_IN_LINE)
-#define Wait_isBehindAnyOf (Line_front < call)
+#define IS_IN_LIST(c) ((record[c] & (R_PUBLISHED | R_SKIPPED | R_READER)) == R_PUBLISHED)
+#define WaitList_front OLDEST(IS_IN_LIST)
+#define Wait_isBehindAnyOf (WaitList_front < call)
 
 /* Nothing will happen now unless somebody patrols. */
 #define IS_IDLE(t) (IS_GONE(t) || (at[t] == Wait_sleep && !(record[CALL_OF(t)] & R_WOKEN)))
@@ -42,7 +43,7 @@ mtype = {
 /* A thread's variables. Each is zeroed when it is done with, so that equal states look equal. */
 #define WAIT_LOCALS \
   bool isReader, isLastTry, hasWon, ownsWokenFlag; \
-  byte first, seen /* an Entry: a call, and its record as it was read */
+  byte first, seen /* a RecordSnapshot: a call, and its record as it was read */
 
 mtype returnsTo[3];
 #define afterDispatch returnsTo[me]
@@ -66,14 +67,14 @@ inline returnDone() {
   pc = (mine -> Wait_leave : User_hold)
 }
 
-/* Whether Line::offer returns true with no write. */
+/* Whether WaitList::offer returns true with no write. */
 #define OFFER_STANDS(state) \
   ((state & R_WOKEN) && (!(state & R_LAPSED) || BROKEN == OFFERS_NEVER_LAPSE))
 
-/* The rest of Line::offer, for `first` and `seen`. bell.pml shows that marking a record as woken
+/* The rest of WaitList::offer, for `first` and `seen`. bell.pml shows that marking a record as woken
  * does wake its thread. */
 hidden byte isOffered;
-inline Line_offer() {
+inline WaitList_makeOffer() {
   isOffered = false;
   if
   :: (record[first] | R_LAPSED) != (seen | R_LAPSED)
@@ -93,11 +94,11 @@ inline Line_offer() {
 #define HAS_OFFER(c) ((record[c] & (R_WOKEN | R_SKIPPED | R_LAPSED)) == R_WOKEN)
 #define LET_LAPSE(c) record[c] = record[c] | (HAS_OFFER(c) -> R_LAPSED : 0)
 
-#define IS_IN_LANE(c) ((record[c] & (R_PUBLISHED | R_SKIPPED | R_READER)) == (R_PUBLISHED | lane))
-hidden byte lane, front;
-inline Line_buryDeadFront(ofReaders, after) {
-  lane = (ofReaders -> R_READER : 0);
-  front = OLDEST(IS_IN_LANE);
+#define HAS_ROLE(c) ((record[c] & (R_PUBLISHED | R_SKIPPED | R_READER)) == (R_PUBLISHED | role))
+hidden byte role, front;
+inline WaitList_reapDeadFront(ofReaders, after) {
+  role = (ofReaders -> R_READER : 0);
+  front = OLDEST(HAS_ROLE);
   if
   :: front != NOBODY && IS_DEAD(THREAD_OF(front)) -> record[front] = 0
   :: else -> pc = after
@@ -109,6 +110,12 @@ inline waitSteps() {
   :: d_step { pc == Wait_publish ->
        mine = R_PUBLISHED | (isReader -> R_READER : 0);
        pc = (BROKEN == NO_TRY_AFTER_PUBLISH -> Wait_sleep : Wait_poll) }
+  /* BargingWait::start, which leaves the try after publishing to an offer. */
+  :: d_step { MAY(GIVE_WAY) && pc == Wait_publish && !isReader ->
+       upsets++;
+       mine = R_PUBLISHED;
+       callDispatch(Wait_sleep);
+       pc = (BROKEN == GIVING_WAY_IS_SILENT -> Wait_sleep : pc) }
   :: d_step { pc == Wait_poll || (pc == Wait_sleep && (mine & R_WOKEN)) ->
        ownsWokenFlag = ownsWokenFlag || (!isReader && (mine & R_WOKEN));
        mine = mine & ~(R_WOKEN | R_SKIPPED | R_LAPSED);
@@ -123,8 +130,8 @@ inline waitSteps() {
        :: else -> callDispatch((hasWon -> User_hold : Finished))
        fi }
 
-  /* Wait::lastTry, for a deadline or in place of publishing. A try does not spin. */
-  :: d_step { MAY(TIMEOUT) && (pc == Wait_sleep || (pc == Wait_publish && !ownsWokenFlag)) ->
+  /* Wait::lastTry, for a deadline or in place of publishing.  */
+  :: d_step { MAY(TIMEOUT) && (pc == Wait_sleep || pc == Wait_publish) ->
        upsets++;
        isLastTry = true;
        pc = Wait_patrol }
@@ -136,7 +143,7 @@ inline waitSteps() {
        patrolsLeft--;
        EACH_CALL(LET_LAPSE);
        pc = Wait_patrol }
-  :: d_step { pc == Wait_patrol -> Line_buryDeadFront(isReader, Mutex_repair) }
+  :: d_step { pc == Wait_patrol -> WaitList_reapDeadFront(isReader, REPAIR) }
   :: d_step { pc == Wait_sleep && IS_QUIET && patrolsLeft == 0 ->
        CHECK(waiter_gets_through, ANY(IS_STOPPED_HOLDER)) }
 

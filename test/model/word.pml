@@ -1,6 +1,6 @@
 /* The lock in a cell's word: native/core/primitives/mutex.cc and lib/locks/word-lock.ts.
  *
- * Whether to spin and whether a waiter is overdue are free choices, so any tuning is covered.
+ * Whether a waiter is overdue is a free choice, so any tuning is covered.
  */
 
 #define SLEEPER_KEEPS_WOKEN 10
@@ -11,7 +11,7 @@
 #define TAKE_WITHOUT_CAS 15
 #define REPAIR_BLAMES_A_WAITER 16
 
-/* With -DPLAIN nobody spins and nobody is overdue. */
+/* With -DPLAIN nobody is overdue. */
 #ifndef PLAIN
 #define PLAIN 0
 #endif
@@ -29,6 +29,7 @@ byte word;
 #define unlockWillWake(s) ((s & (WAITERS | WOKEN)) == WAITERS)
 #define awaitingWake(s) ((s | WAITERS) & ~WOKEN)
 
+#define REPAIR Mutex_repair
 #include "wait.pml"
 
 /* What the checks know, and the protocol does not. */
@@ -73,11 +74,11 @@ inline enterExclusively() {
   returnDone()
 }
 
-/* LockWait::take and Mutex::take, from the word `from`. */
-inline take(from, cleared) {
+/* Mutex::take, from the word `from`. */
+inline take(from) {
   if
   :: word == from || BROKEN == TAKE_WITHOUT_CAS ->
-    word = (from & ~((cleared) | (ownsWokenFlag -> WOKEN : 0))) | (me + 1);
+    word = (from & ~(ownsWokenFlag -> WOKEN : 0)) | (me + 1);
     if
     :: word & READERS -> pc = EXCLUDE_READERS
     :: else -> enterExclusively()
@@ -117,23 +118,17 @@ inline attemptSteps() {
        if
        :: (word & OWNER) && mine -> prepareToSleep(word, 0)
        :: (word & OWNER) && !mine -> pc = AFTER_PENDING
-       :: !(word & (OWNER | STARVING | READERS)) -> take(word, 0)
+       :: !(word & (OWNER | STARVING | READERS)) -> take(word)
        :: else -> state = word; pc = (word & STARVING -> LockWait_mayTake : READERS_BLOCK_ME)
        fi }
   :: d_step { !PLAIN && pc == LockWait_attempt && (word & OWNER) && mine && !(word & STARVING) ->
        prepareToSleep(word, STARVING) }
-  /* LockWait::spin */
-  :: d_step { !PLAIN && pc == LockWait_attempt && (word & OWNER) && !(word & STARVING) &&
-              unlockWillWake(word) && (mine || !isLastTry) ->
-       word = word | WOKEN;
-       ownsWokenFlag = true }
   :: d_step { pc == LockWait_mayTake ->
        if
        :: Wait_isBehindAnyOf -> mayNotTake()
        :: else -> pc = (state & READERS -> READERS_BLOCK_ME : LockWait_take)
        fi }
-  :: d_step { pc == LockWait_take -> take(state, 0) }
-  :: d_step { pc == LockWait_take && (state & STARVING) -> take(state, STARVING) }
+  :: d_step { pc == LockWait_take -> take(state) }
   :: d_step { pc == LockWait_prepareToSleep -> prepareToSleep(state, 0) }
   :: d_step { !PLAIN && pc == LockWait_prepareToSleep && !(state & STARVING) ->
        prepareToSleep(state, STARVING) }
@@ -159,7 +154,7 @@ inline dispatchSteps() {
   if
   :: d_step { pc == Mutex_dispatch -> state = word; pc = Mutex_dispatch_front }
   :: d_step { pc == Mutex_dispatch_front ->
-       first = Line_front;
+       first = WaitList_front;
        if
        :: first == NOBODY && (state & QUEUE_FLAGS) -> pc = Mutex_clearQueueFlags
        :: first == NOBODY && !(state & QUEUE_FLAGS) -> endDispatchRound(true)
@@ -178,7 +173,10 @@ inline dispatchSteps() {
        :: word == state && (state & OWNER) -> word = awaitingWake(state); endDispatchRound(true)
        :: else -> word = state | WAITERS | WOKEN; offerToFirst()
        fi }
-  :: d_step { pc == Mutex_dispatch_offer -> Line_offer(); endDispatchRound(isOffered) }
+  :: d_step { !PLAIN && pc == Mutex_dispatch_cas && word == state && !(state & (OWNER | STARVING)) ->
+       word = state | WAITERS | WOKEN | STARVING;
+       offerToFirst() }
+  :: d_step { pc == Mutex_dispatch_offer -> WaitList_makeOffer(); endDispatchRound(isOffered) }
   :: d_step { pc == Mutex_clearQueueFlags ->
        if
        :: word == state ->
@@ -188,7 +186,7 @@ inline dispatchSteps() {
        :: else -> endDispatchRound(false)
        fi }
   :: d_step { pc == Mutex_clearQueueFlags_look ->
-       front = Line_front;
+       front = WaitList_front;
        endDispatchRound((front == NOBODY || BROKEN == NO_LOOK_AFTER_CLEARING)) }
   fi
 }
@@ -198,7 +196,7 @@ inline abandon() {
 }
 
 inline release(mode) {
-  word = (word & ~OWNER) | mode;
+  word = (word & ~(OWNER | STARVING)) | mode;
   writes[me] = false;
   callDispatch(AFTER_UNLOCK)
 }
@@ -228,7 +226,7 @@ inline holderSteps() {
        hasOwnerDied = false;
        onRecovered() }
   :: d_step { pc == Mutex_release -> release(0) }
-  :: d_step { !PLAIN && pc == Mutex_release && unlockWillWake(word) -> release(STARVING) }
+  :: d_step { !PLAIN && pc == Mutex_release && (word & WAITERS) -> release(STARVING) }
 
   :: d_step { pc == Mutex_repair ->
        if
