@@ -51,7 +51,7 @@ export const enum Accepts {
   /** Its value is for the map to check. */
   Ttl = 8,
   /** A signal that is aborted already, which the caller will report itself. */
-  Aborted = 8,
+  Aborted = 16,
   Async = Timeout | Signal,
 }
 
