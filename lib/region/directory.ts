@@ -69,29 +69,29 @@ function refuseSettings(
 }
 
 /** A setting with no default can be left out only of an object that somebody has set up. */
-function checkNeededSettings(
+function findIfUnmakeable(
   member: Member,
   name: string,
   kind: Kind,
   { values }: WantedSettings,
-): void {
-  for (const [index, setting] of kind.settings?.entries() ?? []) {
-    if (values[index] !== undefined || setting.default !== undefined) continue
-    const object = native.findObject(member.index, name)
-    if (object && (object.kind !== kind.id || native.setting(member.index, object.ref, index)))
-      continue
-    throw new TypeError(
-      `${setting.name} must be given, since there is no ${kind.name} ${quote(name)} yet`,
-    )
-  }
+): FoundObject | undefined {
+  const index = kind.settings?.findIndex((it, i) => (values[i] ?? it.default) === undefined) ?? -1
+  if (index < 0) return undefined
+  const object = native.findObject(member.index, name)
+  if (object && (object.kind !== kind.id || native.setting(member.index, object.ref, index)))
+    return object
+  throw new TypeError(
+    `${kind.settings![index]!.name} must be given, since there is no ${kind.name} ${quote(name)} yet`,
+  )
 }
 
 function findOrMake(member: Member, name: string, kind: Kind, wanted: Wanted): FoundObject {
   const parameters = parametersIn(wanted)
   const settings = settingsIn(wanted)
-  checkNeededSettings(member, name, kind, settings)
   const size = sizeOf(kind, parameters)
-  const object = native.findOrMakeObject(member.index, name, kind.id, size, ...parameters)
+  const object =
+    findIfUnmakeable(member, name, kind, settings) ??
+    native.findOrMakeObject(member.index, name, kind.id, size, ...parameters)
   const found = kindOf(member, object)
   if (found !== kind || !isShaped(object.parameters, parameters)) {
     const both = `exists as ${describe(found, object.parameters)}, not as ${describe(kind, parameters)}`

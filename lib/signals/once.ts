@@ -6,7 +6,7 @@ import type { NamedSnapshot, ThreadInfo, WaiterInfo } from '../base/snapshots'
 import { printable, show } from '../base/text'
 import { accessOf, handleOf } from '../space/handle'
 import type { Handle } from '../space/handle'
-import { allocate, NO_PARAMETERS } from '../space/local'
+import { allocate, checkUsable, NO_PARAMETERS } from '../space/local'
 import type { Locate } from '../space/local'
 import { checkOpen, MAX_VIEW_BYTES, wordsAt } from '../space/member'
 import { inspectOpen, Primitive } from '../space/primitive'
@@ -88,7 +88,7 @@ export class Once extends Primitive {
 
   /** Whether the run is over, by returning or by throwing. */
   get done(): boolean {
-    checkOpen(this.#lock.scope)
+    checkUsable(this.#lock)
     return progressOf(this.#lock.local) >= Progress.Succeeded
   }
 

@@ -116,8 +116,10 @@ class File {
   // Whether the path still leads to this file.
   bool isLinked() const;
   void unlink();
+  // Unlinks whatever file is at the path, even one that the caller may not open.
+  static void discard(const std::string& path);
   // Writes this file to its disk, gives it the permissions of `old`, and moves it to the path of
-  // `old` in one step. Neither is of any use afterwards.
+  // `old` in one step. Neither is of any use afterwards. Throws if a user of `old` would lose it.
   void replace(File& old);
   size_t readStart(void* bytes, size_t size) const;
   void writeStart(const void* bytes, size_t size);

@@ -142,18 +142,26 @@ bool File::isLinked() const {
   return stat(state_->path.c_str(), &current) == 0 && isSameFile(current, state_->opened);
 }
 
-void File::unlink() {
-  if (::unlink(state_->path.c_str()) != 0 && errno != ENOENT) fail("delete the file");
+void File::unlink() { discard(state_->path); }
+
+void File::discard(const std::string& path) {
+  if (::unlink(path.c_str()) != 0 && errno != ENOENT) fail("delete the file");
 }
 
-// Only root may give a file away, so its group is enough for anybody else.
 void File::replace(File& old) {
   const struct stat wanted = statusOf(old.state_->data);
+  if (wanted.st_nlink > 1) {
+    throw Error(fault::kUnsafe, "its other hard links would become another region; remove them");
+  }
   const int fd = state_->data;
-  const bool groupMatters = (wanted.st_mode >> 3 & 7) != (wanted.st_mode & 7);
-  if (fchown(fd, wanted.st_uid, wanted.st_gid) != 0 &&
-      fchown(fd, static_cast<uid_t>(-1), wanted.st_gid) != 0 && groupMatters) {
-    fail("give the converted file the group of the old one");
+  // Only root may give a file away, but the owner of one that everybody may use does not matter.
+  if (fchown(fd, wanted.st_uid, wanted.st_gid) != 0 && (wanted.st_mode & 066) != 066) {
+    const bool isGroupIgnored = (wanted.st_mode >> 3 & 7) == (wanted.st_mode & 7);
+    if (wanted.st_uid != geteuid() || !isGroupIgnored) {
+      throw Error(fault::kAccess,
+                  "this user cannot give it the old one's owner and group; open it once as its "
+                  "owner, or as root");
+    }
   }
   if (fchmod(fd, wanted.st_mode & 0777) != 0) fail("set the converted file's mode");
   if (uninterrupted([&] { return fsync(fd); }) != 0) fail("write the converted file");

@@ -254,6 +254,10 @@ void File::unlink() {
   sweepRemoved(directory);
 }
 
+void File::discard(const std::string& path) {
+  if (const std::unique_ptr<File> file = open(path, false)) file->unlink();
+}
+
 void File::replace(File& old) {
   PACL access;
   PSECURITY_DESCRIPTOR descriptor;

@@ -13,6 +13,9 @@ const LARGE = 100_000
  */
 const isLockedByVictim = ({ hit }) => /^(inside|index\.js)/.test(hit.point)
 
+/** A maker that is stopped just after it has written the signature still has the file to itself. */
+const isBeingSigned = (path) => statSync(path, { throwIfNoEntry: false })?.size === 16
+
 /** Each opener adds one to a number in the region, so two regions would give some number twice. */
 async function countTogether(t, others, options) {
   await t.arm()
@@ -22,8 +25,12 @@ async function countTogether(t, others, options) {
     await t.victim.gone()
     await t.a.call('open', t.path)
   }
+  const mayHoldUp = isBeingSigned(t.path)
   const counts = others.map((peer) => t.begin(peer, 'countIn', t.path, options))
-  await t.finish({ isDone: () => counts.every(({ isDone }) => isDone) || isLockedByVictim(t) })
+  await t.finish({
+    isDone: () => counts.every(({ isDone }) => isDone) || isLockedByVictim(t),
+    mayHoldUp,
+  })
   const numbers = [own, ...counts].filter(({ isDone }) => isDone).map(({ result }) => result)
   assert.equal(new Set(numbers).size, numbers.length, `two regions: ${numbers.join()}`)
   const last = await t.a.call('countIn', t.path)

@@ -196,3 +196,24 @@ test('older and newer openers that race never use the file together', async () =
     expect(tempRegion(path).value('value').load()).toBe(added[0] + added[1])
   }
 })
+
+test('older and newer openers never both make one file', async () => {
+  const peers = [await startOlder(), startProcess()]
+  const hold = ({ state, Region }, path, startAt) => {
+    while (process.hrtime.bigint() < startAt);
+    try {
+      state.region = (state.old?.Region ?? Region).open(path)
+      return 'opened'
+    } catch (error) {
+      state.region = undefined
+      return error.code
+    }
+  }
+  for (let round = 0; round < 300; round++) {
+    const path = tempPath()
+    const startAt = process.hrtime.bigint() + 2_000_000n
+    const seen = await Promise.all(peers.map((peer) => peer.run(hold, path, startAt)))
+    expect(seen).toEqual(expect.arrayContaining(['ERR_SYNC_REGION_VERSION', 'opened']))
+    await Promise.all(peers.map((peer) => peer.run(({ state }) => state.region?.close())))
+  }
+})

@@ -20,6 +20,7 @@ bool WaitGroup::add(int64_t delta) {
       for (int i = 0; i < kPausesAfterClash; i++) os::pause();
       continue;
     }
+    if (resealIfRemoved()) throwRemovedObject();
     if (count == 0) settle();
     return true;
   }
@@ -67,8 +68,15 @@ void WaitGroup::settle() {
       waiters_.offerAll();
     }
     cell_.word.cas(kWaiters, 0);
-    if (cell_.tickets.load() == tickets) return;
+    if (resealIfRemoved() || cell_.tickets.load() == tickets) return;
   }
+}
+
+// After a change to the word, which may have undone what a deleter stored there.
+bool WaitGroup::resealIfRemoved() {
+  if (!cell_.isRemoved()) return false;
+  cell_.word.store(kWaiters);
+  return true;
 }
 
 void WaitGroup::reportDeath(const RecordSnapshot& tasks) {

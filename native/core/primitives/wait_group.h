@@ -64,6 +64,7 @@ class WaitGroup {
     }
   }
   void settle();
+  bool resealIfRemoved();
   Status statusOf(uint64_t ticket) const;
 
   Member& member_;

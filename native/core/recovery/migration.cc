@@ -307,22 +307,18 @@ bool takeOver(os::File& file) {
   return file.isLinked();
 }
 
-void removeFile(const std::string& path) {
-  if (const std::unique_ptr<os::File> file = os::File::open(path, false)) file->unlink();
-}
-
 // A failure leaves no file behind.
 std::shared_ptr<Region> copyInto(const RegionOptions& target, os::File& from,
                                  const Recovery& recovery) {
   const format1::Reader old(from);
-  removeFile(target.path);  // the work of a migrator that was killed
+  os::File::discard(target.path);  // the work of a migrator that was killed
   try {
     auto region = std::make_shared<Region>(target, recovery);
     Member member(region, 0);
     if (!old.isBlank()) Copier(old, member).copyAll();
     return region;
   } catch (const Error&) {
-    removeFile(target.path);
+    os::File::discard(target.path);
     throw;
   }
 }
@@ -342,13 +338,18 @@ void migrateFormat1(const RegionOptions& options, const Recovery& recovery) {
 
   const size_t name = options.path.find_last_of(os::kPathSeparators) + 1;
   const RegionOptions target = fileBeside(options, hashText(options.path.substr(name)));
-  copyInto(target, *old, recovery);
   try {
+    copyInto(target, *old, recovery);
     if (const std::unique_ptr<os::File> copy = os::File::open(target.path, true))
       copy->replace(*old);
-  } catch (const Error&) {
-    removeFile(target.path);
-    throw;
+  } catch (const Error& error) {
+    os::File::discard(target.path);
+    if (error.is(fault::kDamaged)) throw;
+    throw Error(
+        error.code,
+        std::string(
+            "its file has format 1, and converting that takes a new file in the same folder: ") +
+            error.what());
   }
   afterWrite();
 }
@@ -360,7 +361,7 @@ std::shared_ptr<Region> copyOfFormat1(const RegionOptions& options, const Recove
   target.temporary = true;
   std::shared_ptr<Region> copy = copyInto(target, *old, recovery);
   try {
-    removeFile(target.path);  // now, so that a kill leaves nothing
+    os::File::discard(target.path);  // now, so that a kill leaves nothing
   } catch (const Error&) {
     // Windows refuses while it is open. It goes when it is closed.
   }

@@ -112,6 +112,8 @@ bool askForObject(Member& member, Link link, const SettingsRequest& request) {
   NameEntry& entry = space.block<NameEntry>(link);
   const Ref ref = entry.cell * kBlockSize;
   const KindTraits& traits = kindInFile(entry.kind);
+  // Its deleter may have died half-way, and the old object must not work beside the new one.
+  if (const NameEntry* old = findPredecessor(space, link)) finishRemoval(member, *old);
   if (traits.kind == Kind::kArray) {
     askForArray(member, entry);
     return true;
@@ -119,10 +121,26 @@ bool askForObject(Member& member, Link link, const SettingsRequest& request) {
   space.cell<CellHead>(ref).checkPresent();
   if (!traits.hasSettings && !traits.listBlocks) return true;
   if (traits.listBlocks) space.cell<StorageCell>(ref).kind.store(traits.kind);
-  if (!askForSettings(member, space.cell<SettingsCell>(ref), request)) return false;
-  // Also when nothing has changed: an earlier resizer may have died before this step.
-  if (request.resize && traits.settingsChanged) traits.settingsChanged(member, ref);
+  SettingsCell& cell = space.cell<SettingsCell>(ref);
+  if (!request.resize) return askForSettings(member, cell, request);
+
+  // If this member dies half-way, the next sweep finishes. Until then, the first announcement at
+  // least keeps idle threads from acting on the old settings.
+  member.slot().resizing.store(link);
+  announceSettings(member, entry);
+  askForSettings(member, cell, request);
+  announceSettings(member, entry);
+  member.slot().resizing.store(0);
   return true;
+}
+
+void announceSettings(Member& by, const NameEntry& entry) {
+  Transaction::finishLast(by.space());
+  if (const auto step = kindInFile(entry.kind).settingsChanged) step(by, entry.cell * kBlockSize);
+}
+
+void finishRemoval(Member& by, const NameEntry& entry) {
+  if (const auto step = kindInFile(entry.kind).afterRemoval) step(by, entry.cell * kBlockSize);
 }
 
 bool deleteObject(Member& member, std::string_view name) {

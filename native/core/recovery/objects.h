@@ -17,4 +17,8 @@ bool askForObject(Member& member, Link entry, const SettingsRequest& request);
 // those publishes itself and then takes any such mark away. So one of the two sees the other.
 bool deleteObject(Member& member, std::string_view name);
 
+// The last steps of resizing and of deleting, which anybody may repeat for a member that has died.
+void announceSettings(Member& by, const NameEntry& entry);
+void finishRemoval(Member& by, const NameEntry& entry);
+
 }  // namespace shmsync

@@ -1,7 +1,10 @@
 #include "recovery.h"
 
+#include <set>
+
 #include "kinds.h"
 #include "migration.h"
+#include "objects.h"
 #include "verify.h"
 
 namespace shmsync {
@@ -21,15 +24,17 @@ class RecoveryByKind final : public Recovery {
 
   void sweep(Member& by, uint32_t slot) const override {
     Space& space = by.space();
-    forEachNode<NameEntry>(space, space.header().names, [&](NameEntry& entry, Link) {
+    std::set<Link> resizing;
+    for (const Slot& any : space.header().slots) {
+      if (const Link link = any.resizing.load()) resizing.insert(link);
+    }
+    forEachNode<NameEntry>(space, space.header().names, [&](NameEntry& entry, Link link) {
+      if (isRemoved(space, entry)) return finishRemoval(by, entry);
       const KindTraits& traits = kindInFile(entry.kind);
-      const Ref ref = entry.cell * kBlockSize;
-      if (isRemoved(space, entry)) {
-        if (traits.afterRemoval) traits.afterRemoval(by, ref);
-      } else if (traits.sweepCell) {
-        traits.sweepCell(by, ref, slot);
-      }
+      if (traits.sweepCell) traits.sweepCell(by, entry.cell * kBlockSize, slot);
+      if (resizing.contains(link)) finishResize(by, entry);
     });
+    if (!resizing.empty()) space.slot(slot).resizing.store(0);
     for (const KindTraits& traits : allKinds()) {
       if (traits.sweepNodes) traits.sweepNodes(by, slot);
     }
@@ -43,6 +48,14 @@ class RecoveryByKind final : public Recovery {
   }
 
  private:
+  static void finishResize(Member& by, const NameEntry& entry) {
+    try {
+      announceSettings(by, entry);
+    } catch (const Error&) {
+      // The object has just been deleted, or has damage that is for its own users to hear of.
+    }
+  }
+
   void sweepRecords(Member& by, uint32_t slot) const {
     forEachNode<Record>(by.space(), by.space().header().records, [&](Record& record, Link link) {
       for (uint64_t state; slotIndex(node::owner(state = record.state.load())) == slot;) {

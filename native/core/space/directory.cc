@@ -32,9 +32,9 @@ NamedObject objectAt(Space& space, Link link) {
 }
 
 // The latest entry of that name, which may be a deleted object's. Zero if there is none.
-Link findEntry(Space& space, std::string_view name) {
+Link findEntry(Space& space, std::string_view name, Shared<Link>& list) {
   Link found = 0;
-  Chain<NameEntry>(space, bucketOf(space, name)).find([&](NameEntry&, Link link) {
+  Chain<NameEntry>(space, list).find([&](NameEntry&, Link link) {
     if (nameAt(space, link) == name) found = link;
     return found != 0;
   });
@@ -72,8 +72,15 @@ bool isRemoved(Space& space, const NameEntry& entry) {
                                     : space.block<CellHead>(entry.cell).isRemoved();
 }
 
+const NameEntry* findPredecessor(Space& space, Link link) {
+  NameEntry& entry = space.block<NameEntry>(link);
+  const Link old = entry.generation != 0 ? findEntry(space, nameAt(space, link), entry.next) : 0;
+  return old != 0 && isRemoved(space, space.block<NameEntry>(old)) ? &space.block<NameEntry>(old)
+                                                                   : nullptr;
+}
+
 std::optional<NamedObject> findObject(Space& space, std::string_view name) {
-  const Link link = findEntry(space, name);
+  const Link link = findEntry(space, name, bucketOf(space, name));
   if (link == 0 || isRemoved(space, space.block<NameEntry>(link))) return std::nullopt;
   return objectAt(space, link);
 }
@@ -83,7 +90,7 @@ NamedObject findOrMakeObject(Space& space, std::string_view name, const Shape& s
   const uint64_t size = std::max<uint64_t>(shape.size, 1);
   for (Link link = 0;;) {
     const uint64_t top = settledTop(space);
-    const Link latest = findEntry(space, name);
+    const Link latest = findEntry(space, name, bucketOf(space, name));
     if (latest != 0 && !isRemoved(space, space.block<NameEntry>(latest))) {
       return objectAt(space, latest);
     }

@@ -35,6 +35,9 @@ struct NamedObject {
 // A deleted object keeps its entry, but the calls below pass it over.
 bool isRemoved(Space& space, const NameEntry& entry);
 
+// The deleted object that last had the same name, or null.
+const NameEntry* findPredecessor(Space& space, Link entry);
+
 std::optional<NamedObject> findObject(Space& space, std::string_view name);
 // The object of that name, which has another shape if somebody else made it so.
 NamedObject findOrMakeObject(Space& space, std::string_view name, const Shape& shape);

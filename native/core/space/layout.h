@@ -57,6 +57,7 @@ struct alignas(kBlockSize) Slot {
   Shared<uint64_t> storageUse;  // the object whose blocks it is changing: see storage.cc
   Shared<Link> log;             // for its transactions; the slot's later members inherit it
   Shared<uint32_t> session;     // the one that it has joined: see settings.h
+  Shared<Link> resizing;        // the entry of the object that it is resizing
 };
 
 // What a record says about the primitive that it names.

@@ -27,12 +27,6 @@ bool hasBeenUsed(const File& file) {
 }
 
 void prepare(File& file, uint64_t minimumSize) {
-  const std::optional<uint32_t> version = readRegionVersion(file);
-  checkVersion(version);
-  if (!version) {
-    file.writeStart(&kSignature, sizeof kSignature);
-    afterWrite();
-  }
   // Some file systems grow a file in several steps, so a short one that has not been used is only
   // unfinished. The size is read second, since a racer may finish the file and use it meanwhile.
   const bool isUsed = hasBeenUsed(file);
@@ -52,6 +46,21 @@ void undoCreation(File& file, bool created) {
   file.unlock(token::kUsers);
   if (!isOnlyUser(file) || hasBeenUsed(file)) return;
   created ? file.unlink() : file.makeEmpty();
+}
+
+// Alone, because another release would write another version. False if somebody has the file
+// locked.
+bool trySign(File& file, bool created) {
+  if (!file.tryLock(token::kUsers, LockMode::kExclusive)) return false;
+  try {
+    if (!readRegionVersion(file)) file.writeStart(&kSignature, sizeof kSignature);
+  } catch (const Error&) {
+    undoCreation(file, created);
+    throw;
+  }
+  afterWrite();
+  file.unlock(token::kUsers);
+  return true;
 }
 
 }  // namespace
@@ -98,11 +107,13 @@ std::unique_ptr<File> joinRegionFile(const RegionOptions& options, uint64_t mini
       continue;
     }
     checkVersion(readRegionVersion(*file));  // before the lock, which would hold up a migration
-    if (!file->tryLock(token::kUsers, LockMode::kShared)) {
+    if ((isEmpty && !trySign(*file, created)) || !file->tryLock(token::kUsers, LockMode::kShared)) {
       withRemover.waitOrThrow(fault::kInUse, "another process has its file locked exclusively");
       continue;
     }
-    if (!file->isLinked()) continue;
+    const std::optional<uint32_t> version = readRegionVersion(*file);
+    if (!file->isLinked() || !version) continue;  // removed, or emptied by a maker that failed
+    checkVersion(version);
 
     try {
       // Since the look above, somebody may have opened another file here, and lost it.

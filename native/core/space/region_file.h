@@ -1,8 +1,9 @@
 // The life of a region's file: making it, joining its users, and removing it when it has none.
 //
 // Every user holds a shared lock on the file. Whoever unlinks it holds that lock exclusively, and
-// an opener checks, once it has the lock, that the path still leads to the file it opened. Making a
-// region needs no lock: each step writes the same bytes whoever takes it, and however often.
+// an opener checks, once it has the lock, that the path still leads to the file it opened. Whoever
+// writes the signature holds it exclusively too. The other steps of making a region need no lock:
+// each writes the same bytes whoever takes it, and however often.
 #pragma once
 
 #include "layout.h"

@@ -240,6 +240,7 @@ void sweepStorage(Space& space, uint32_t slot) {
   endUseOfDead(space, slot);
   try {
     Transaction::finishLast(space);
+    endUsesOfDead(space);
     collectLeaks(space, slot);
   } catch (const Error&) {
     // The locks can do without the storage, whose own users will meet the same damage.

@@ -85,7 +85,7 @@ class StorageUse {
 // that is left for a later sweep or allocation.
 void freeStorage(Space& space, uint32_t slot, StorageCell& cell);
 bool isLeakSuspected(Space& space);
-// Frees what the slot's last member left unlisted, if it died inside a StorageUse.
+// Frees what the slot's last member, or any other, left unlisted by dying inside a StorageUse.
 void sweepStorage(Space& space, uint32_t slot);
 
 }  // namespace shmsync
