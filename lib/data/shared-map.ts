@@ -185,6 +185,7 @@ export class SharedMap<T = unknown> extends Primitive implements Iterable<[strin
 
   /** Deletes the key and returns its value. Of many callers, one gets it. */
   take(key: string, options?: WaitOptions): T | undefined {
+    checkKey(this.#map, key)
     let taken: T | undefined
     this.#replace(key, (value) => void (taken = value), 0, timeoutOf(options))
     return taken

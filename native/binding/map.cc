@@ -60,7 +60,8 @@ Napi::Array toStrings(Napi::Env env, const map::KeyBatch& batch) {
                                                 std::to_integer<int>(bytes[2 * at + 1]) << 8)
                         : std::to_integer<char16_t>(bytes[at]);
     }
-    keys.Set(i, Napi::String::New(env, text));
+    // Given a Napi::String, Set() would copy it through UTF-8 and lose lone surrogates.
+    keys.Set(i, text);
   }
   return keys;
 }

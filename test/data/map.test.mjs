@@ -37,8 +37,9 @@ class Model {
     return entry !== undefined
   }
   getOrInsert(key, value, options) {
-    if (!this.has(key)) this.set(key, value, options)
-    return this.get(key)
+    if (this.has(key)) return this.get(key)
+    this.set(key, value, options)
+    return value
   }
   getOrCompute = (key, fn, options) => this.getOrInsert(key, fn(), options)
   update(key, fn, options) {

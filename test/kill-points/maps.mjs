@@ -71,7 +71,7 @@ function scenario(name, prepare, { evict = false, reaches = () => true } = {}) {
     if (!t.hit) assert(reaches(before, map.inspect()), 'it missed the step that it is for')
     assert(map.size >= [...map].length)
     // A new member takes the dead one's slot, and so frees the blocks that it had not linked.
-    if (t.isKilled) await t.a.call('open', t.path).then(() => t.b.call('open', t.path))
+    if (t.isKilled) await t.doomed('heir')
     assertNothingLeaked(map)
     region.close()
   }

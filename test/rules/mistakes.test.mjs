@@ -37,6 +37,9 @@ describe('a public object shows its API and nothing else', () => {
     Mutex: LOCKER,
     RWMutex: `${LOCKER} rlock tryRLock runlock rlockAsync withRLock withRLockAsync rlocker`,
     KeyedMutex: `${LOCKER} locker`,
+    SharedMap:
+      'size get load has expiresAt set delete clear expire increment getOrInsert take update ' +
+      'getOrCompute getOrComputeAsync keys values entries forEach',
     Semaphore: 'available acquire tryAcquire release acquireAsync withPermit withPermitAsync',
     WaitGroup: 'count add done go wait waitAsync reset',
     Once: 'done do doAsync',

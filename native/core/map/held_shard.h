@@ -28,6 +28,13 @@ class ShardLatch {
            word.cas(state, (state & kQueued) | holdBy(map.member));
   }
 
+  // Goes ahead of overdue waiters too, since the dead holder's own record may be one.
+  static bool tryTakeOutOfTurn(const MapUse& map, uint32_t shard) {
+    Shared<uint32_t>& word = map.cell.shards[shard].latch.word;
+    const uint32_t state = word.load();
+    return !(state & Mutex::kLocked) && word.cas(state, state | holdBy(map.member));
+  }
+
   // Takes over a latch that has just been taken.
   ShardLatch(const MapUse& map, uint32_t shard) : map_(map), shard_(shard) {}
   ShardLatch(const ShardLatch&) = delete;

@@ -46,7 +46,7 @@ uint64_t SharedMap::size(Member& member, Ref ref) {
   for (uint32_t i = 0; i < kMaxShards; i++) {
     if (use.cell.shards[i].version.load() % 2 == 0) continue;
     Mutex(member, latchRef(ref, i)).repair();
-    if (ShardLatch::tryTake(use, i)) HeldShard(use, i).finish();
+    if (ShardLatch::tryTakeOutOfTurn(use, i)) HeldShard(use, i).finish();
   }
   return totals(member.space(), ref).entries;
 }
