@@ -41,7 +41,13 @@ export { Once, type OnceOptions, type OnceRun, type OnceSnapshot } from './signa
 export { WaitGroup, type WaitGroupSnapshot } from './signals/wait-group'
 export type { ArraySnapshot, TypedArrayClass } from './data/array'
 export type { SharedMapSnapshot } from './data/map-kind'
-export { SharedMap, type AsyncMapWriteOptions, type ExpiryOptions, type MapWriteOptions, type SharedMapOptions } from './data/shared-map'
+export {
+  SharedMap,
+  type AsyncMapWriteOptions,
+  type ExpiryOptions,
+  type MapWriteOptions,
+  type SharedMapOptions,
+} from './data/shared-map'
 export { Channel, type ChannelOptions, type ChannelSnapshot } from './data/channel'
 export { SharedValue, type SharedValueOptions, type SharedValueSnapshot } from './data/shared-value'
 export type { RegionSnapshot } from './region/inspection'

@@ -87,7 +87,9 @@ export function checkOptions(options: unknown, accepts: number): void {
           ? Accepts.Signal
           : name === 'recover'
             ? Accepts.Recover
-            : name === 'ttl' ? Accepts.Ttl : 0
+            : name === 'ttl'
+              ? Accepts.Ttl
+              : 0
     if ((bit & accepts) === 0) {
       throw unknownOption(
         name,

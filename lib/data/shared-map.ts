@@ -178,7 +178,14 @@ export class SharedMap<T = unknown> extends Primitive implements Iterable<[strin
       const present = this.get(key)
       if (present !== undefined) return present
       const encoded = encodeFor(map, value)
-      const change = { operation: Operation.Set, key, value: encoded, ttl, version: ABSENT, number: 0 }
+      const change = {
+        operation: Operation.Set,
+        key,
+        value: encoded,
+        ttl,
+        version: ABSENT,
+        number: 0,
+      }
       if (write(map, change, options?.timeout) === Result.Done) return value
     }
   }
@@ -279,12 +286,23 @@ export class SharedMap<T = unknown> extends Primitive implements Iterable<[strin
     return checkTtl(ttl)
   }
 
-  #change(operation: Operation, key: string, ttl: number, number: number, timeout?: number): Result {
+  #change(
+    operation: Operation,
+    key: string,
+    ttl: number,
+    number: number,
+    timeout?: number,
+  ): Result {
     const change = { operation, key, value: undefined, ttl, version: ANY_VERSION, number }
     return write(this.#map, change, timeout)
   }
 
-  #replace<Next>(key: string, fn: (value: T | undefined) => Next, ttl: number, timeout?: number): Next {
+  #replace<Next>(
+    key: string,
+    fn: (value: T | undefined) => Next,
+    ttl: number,
+    timeout?: number,
+  ): Next {
     const map = this.#map
     for (;;) {
       const found = this.#read(key, Purpose.Get)

@@ -45,8 +45,7 @@ test('the checker refuses a stale read, and allows it while the write is under w
 })
 
 /** Calls on a few keys, amid writes that keep the index growing and shrinking and the cleaner at work. */
-function record({ state: { map }, cells }, handle, thread, methods, randomSource) {
-  const random = (0, eval)(`(${randomSource})`)(thread + 1)
+function record({ state: { map }, cells }, handle, thread, plan) {
   const ticks = cells(handle)
   // A text is its name over and over, so a torn one has no name.
   const spell = (name) => name.repeat([1, 20, 300][parseInt(name) % 3])
@@ -65,12 +64,11 @@ function record({ state: { map }, cells }, handle, thread, methods, randomSource
   Atomics.add(ticks, 1, 1)
   while (Atomics.load(ticks, 1) < 3);
 
-  return Array.from({ length: 8000 }, (_, step) => {
+  return plan.map(({ method, key, isNumber }, step) => {
     const other = `${thread}-${step % 400}`
     if (step % 800 < 400) map.set(other, 'filler')
     else map.delete(other)
-    const [method, key] = [methods[random(methods.length)], `key-${random(3)}`]
-    const given = random(2) ? step * 1000 + thread : `${step}/${thread};`
+    const given = isNumber ? step * 1000 + thread : `${step}/${thread};`
     const value = typeof given === 'string' ? spell(given) : given
     const start = Atomics.add(ticks, 0, 1)
     let result
@@ -99,8 +97,16 @@ describe.for(spaces)('between $name', (space) => {
     const { handle } = space.cells(2)
     const peers = await peersOf(space, map, 3)
     const methods = [...Object.keys(MEANINGS), 'load', 'load', 'increment']
+    const random = randomFrom(1)
+    const planOne = () => ({
+      method: methods[random(methods.length)],
+      key: `key-${random(3)}`,
+      isNumber: random(2) === 1,
+    })
     const histories = await Promise.all(
-      peers.map((peer, thread) => peer.run(record, handle, thread, methods, String(randomFrom))),
+      peers.map((peer, thread) =>
+        peer.run(record, handle, thread, Array.from({ length: 8000 }, planOne)),
+      ),
     )
     for (const key of ['key-0', 'key-1', 'key-2']) {
       const lists = histories.map((calls) => calls.filter((call) => call.key === key))

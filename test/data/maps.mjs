@@ -32,11 +32,11 @@ export function stopClock() {
   return clock
 }
 
-/** Sets `key(0)`, `key(1)` and so on until the map refuses, and returns how many it took. */
-export function fill(map, value, key = (i) => `key-${i}`, options = undefined) {
+/** Sets `key-0`, `key-1` and so on until the map refuses, and returns how many it took. */
+export function fill(map, value) {
   for (let count = 0; ; count++) {
     try {
-      map.set(key(count), value, options)
+      map.set(`key-${count}`, value)
     } catch (error) {
       if (error.code !== 'ERR_SYNC_REGION_FULL') throw error
       return count
@@ -44,7 +44,7 @@ export function fill(map, value, key = (i) => `key-${i}`, options = undefined) {
   }
 }
 
-/** Whole numbers below a bound, the same for the same seed. Peers get it as source text. */
+/** Whole numbers below a bound, the same for the same seed. */
 export function randomFrom(seed) {
   return (bound) => {
     seed = (Math.imul(seed, 1664525) + 1013904223) >>> 0

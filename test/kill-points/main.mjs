@@ -75,7 +75,13 @@ async function sweep(stage, scenario, signal) {
   return tried
 }
 
-const jobs = [...regionScenarios, ...lockScenarios, ...signalScenarios, ...messageScenarios, ...mapScenarios]
+const jobs = [
+  ...regionScenarios,
+  ...lockScenarios,
+  ...signalScenarios,
+  ...messageScenarios,
+  ...mapScenarios,
+]
   .flatMap((scenario) => ['SIGKILL', 'SIGSTOP'].map((signal) => ({ scenario, signal })))
   .map((job) => ({ ...job, name: `${job.scenario.name} (${job.signal})` }))
   .filter(({ name }) => new RegExp(values.only).test(name))

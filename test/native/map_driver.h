@@ -18,13 +18,13 @@ class MapUser final : Transfer {
     return {digits.begin(), digits.end()};
   }
 
-  map::Report write(map::Operation operation, std::u16string_view text,
-                    std::string_view value = {}, double ttl = map::kNever) {
+  map::Report write(map::Operation operation, std::u16string_view text, std::string_view value = {},
+                    double ttl = map::kNever) {
     const map::Key key(text);
     const Payload payload{kTextTag, static_cast<uint32_t>(value.size()),
                           reinterpret_cast<const std::byte*>(value.data())};
-    const map::Write write{operation, now, now + ttl, map::Write::kAnyVersion,
-                           std::bit_cast<uint64_t>(1.0), payload};
+    const map::Write write{
+        operation, now, now + ttl, map::Write::kAnyVersion, std::bit_cast<uint64_t>(1.0), payload};
     map::Writer writer(map_, key, write);
     map::Report report = writer.run(writer.ownStep(), false);
     for (Status status{}; report.result == map::Result::kBlocked && status == Status::kDone;) {

@@ -17,7 +17,9 @@ Ref makeMap(Fixture& fixture, uint64_t maxBytes, bool evicts) {
 }
 
 // Each value is one letter, repeated a number of times that depends on the letter.
-std::string textFor(char letter) { return std::string(1 + (letter - 'a') * (letter - 'a'), letter); }
+std::string textFor(char letter) {
+  return std::string(1 + (letter - 'a') * (letter - 'a'), letter);
+}
 
 TEST_CASE("SharedMap: values stay whole through growth, cleaning, expiry and eviction") {
   Fixture fixture;

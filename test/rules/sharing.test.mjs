@@ -32,6 +32,11 @@ const { borrow, create, enlist } = useStage()
 
 /** Shows that `subject` and the `state.subject` of `peer` are one primitive. */
 async function expectShared(subject, peer) {
+  if (subject.kind.type === 'SharedMap') {
+    subject.primitive.set('key', 'second')
+    expect(await peer.run(({ state }) => state.subject.primitive.get('key'))).toBe('second')
+    return
+  }
   if (!subject.kind.blocking) {
     subject.primitive.store('second')
     expect(await peer.run(({ state }) => state.subject.primitive.load())).toBe('second')

@@ -74,7 +74,13 @@ export function rows(): Row[] {
     const [two, one] = [trial('shmsync', load, 2), trial('shmsync', load, 1)]
     return faster(`map/scaling/${call}-${value}/2-to-1`, two, one, 1.7)
   })
-  const counter: Load = { call: 'increment', value: 'number', entries: 1, spread: 'uniform', parts: 1 }
+  const counter: Load = {
+    call: 'increment',
+    value: 'number',
+    entries: 1,
+    spread: 'uniform',
+    parts: 1,
+  }
   const crowd = trial('shmsync', counter, 16)
   const growth = probe('mapGrowth', { maxRounds: 1 })
   return [

@@ -20,7 +20,7 @@ export interface Store {
   /** For a store that answers with promises: how many calls to send before awaiting them. */
   depth?: number
   /** Runs a batch of `set` calls, if it has a quicker way than one at a time. */
-  together?(batch: () => void): void
+  together?: (batch: () => void) => void
   /** Whether each process has its own. */
   isPrivate?: boolean
 }
@@ -68,7 +68,10 @@ export const STORES = {
     const get = (key: string): unknown => db.get(key)
     const set = (key: string, value: unknown): unknown => db.putSync(key, value)
     // Returning nothing, since lmdb-js would wait for a promise before it commits.
-    const together = (batch: () => void): void => db.transactionSync(() => void batch())
+    const together = (batch: () => void): void =>
+      db.transactionSync(() => {
+        batch()
+      })
     const increment = (key: string): number => {
       let sum = 0
       together(() => set(key, (sum = (get(key) as number) + 1)))

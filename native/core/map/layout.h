@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <limits>
 
-#include "../space/storage.h"
 #include "../primitives/mutex.h"
+#include "../space/storage.h"
 
 namespace shmsync::map {
 

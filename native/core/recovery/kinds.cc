@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "../map/shared_map.h"
 #include "../primitives/channel.h"
 #include "../primitives/cond.h"
 #include "../primitives/keyed_mutex.h"
-#include "../map/shared_map.h"
 #include "../primitives/rw_mutex.h"
 #include "../primitives/semaphore.h"
 #include "../primitives/shared_value.h"
