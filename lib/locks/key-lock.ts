@@ -19,8 +19,6 @@ declare module '../addon/native' {
   interface Native {
     /** The claim that now holds the key, or 0. */
     tryFastLockKey(member: number, ...args: [...Key, ...Manner]): number
-    /** The same for the key that the last success of that was for, which need not be copied or hashed. */
-    tryFastLockLastKey(member: number, ...manner: Manner): number
     lockKey(...args: [...Begin, ...Key, ...Manner]): number
     unlockClaim(member: number, claim: number, guarded: boolean): Release
     unlockKey(member: number, ...args: [...Key, guarded: boolean]): Release
@@ -33,9 +31,8 @@ declare module '../addon/native' {
 export interface KeysState {
   /** How many keys this thread holds. */
   held: number
-  /** The last key that the fast path took. */
+  /** The last of them to be taken, while it is held. Its claim releases it without a search. */
   lastKey: string | undefined
-  /** Its claim, which releases it without a search. 0 once it has been released. */
   lastClaim: number
   /** The tally that counts this thread's bare holds, but for those in `takenElsewhere`. */
   taker: Tally | undefined
@@ -87,28 +84,20 @@ export function tryFastKey(
   const { local, state } = keys
   if (keys.scope.closed) return false
   const disposable = recover === 'ignore'
-  const { member } = local
-  const isRepeat = member.lastKeys === state && state.lastKey === key
-  const claim = isRepeat
-    ? native.tryFastLockLastKey(member.index, guarded, disposable)
-    : native.tryFastLockKey(member.index, tableOf(local), key, guarded, disposable)
+  const claim = native.tryFastLockKey(local.member.index, tableOf(local), key, guarded, disposable)
   if (claim === 0) return false
-  if (!isRepeat) {
-    member.lastKeys = state
-    state.lastKey = key
-  }
+  state.lastKey = key
   state.lastClaim = claim
   noteTaken(keys, key, guarded)
   return true
 }
 
 function releaseKey({ local, state, tally }: Keys, key: string, guarded: boolean): void {
-  const claim = state.lastKey === key ? state.lastClaim : 0
-  if (claim !== 0) state.lastClaim = 0
-  const release =
-    claim !== 0
-      ? native.unlockClaim(local.member.index, claim, guarded)
-      : native.unlockKey(local.member.index, tableOf(local), key, guarded)
+  const isLast = state.lastKey === key
+  if (isLast) state.lastKey = undefined
+  const release = isLast
+    ? native.unlockClaim(local.member.index, state.lastClaim, guarded)
+    : native.unlockKey(local.member.index, tableOf(local), key, guarded)
   if (release !== Release.Released) throw notHeld(labelOfKey(local, key), release)
   state.held--
   if (guarded) tally.guarded--

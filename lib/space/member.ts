@@ -24,7 +24,6 @@ function enter(index: number, path: string, fileId: string): Member {
     trimLeasesAt: 0,
     unreported: new Set(),
     willReport: false,
-    lastKeys: undefined,
   }
   if (member.id !== 0) thread.members.add(member)
   return member

@@ -25,8 +25,6 @@ export interface Member {
   /** The queues that other threads' inspection does not yet show as they are. */
   readonly unreported: Set<Queue>
   willReport: boolean
-  /** The state of the KeyedMutex whose last key the addon has kept a copy of. */
-  lastKeys: object | undefined
 }
 
 /** One use of a space, such as a Region object, which can be closed without the others. */

@@ -18,7 +18,6 @@ struct Membership {
   Region* region = nullptr;  // null in process memory
   std::string path;
   std::unique_ptr<Notifier> notifier;
-  std::optional<KeyCopy> lastKey;  // the last that tryFastLockKey took
 };
 
 // The leading arguments of every call that begins a wait.

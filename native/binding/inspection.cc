@@ -56,7 +56,7 @@ Napi::Array describeList(Napi::Env env, Member& member, ListId listId) {
 // Calls visit(entry, key) for each held or abandoned key whose claim `filter` accepts.
 template <class Filter, class Visit>
 void forEachKey(Space& space, Filter filter, Visit visit) {
-  forEachNode<Claim>(space, space.header().claims, [&](Claim& claim, Link link) {
+  forEachClaim(space, [&](Claim& claim, Link link) {
     const ClaimSnapshot entry{&claim, link, claim.state.load()};
     if (!(entry.state & Claim::kHeld) || !filter(claim)) return;
     if (const std::optional<std::u16string> key = KeyedMutex::textOf(space, entry))

@@ -43,22 +43,10 @@ void defineLocks(Exports& exports) {
 }
 
 void defineKeys(Exports& exports) {
-  exports.define("tryFastLockKey", [](Environment& e, Membership& membership, KeyText key,
-                                      bool guarded, bool disposable) {
-    e.checkStack();
-    const Link claim =
-        KeyedMutex(*membership.member, key).tryFastLock(Claim::flags(guarded, disposable));
-    if (claim != 0 && membership.lastKey)
-      membership.lastKey->assign(key);
-    else if (claim != 0)
-      membership.lastKey.emplace(key);
-    return claim;
-  });
-  exports.define("tryFastLockLastKey",
-                 [](Environment& e, Membership& membership, bool guarded, bool disposable) {
+  exports.define("tryFastLockKey",
+                 [](Environment& e, Member& member, KeyText key, bool guarded, bool disposable) {
                    e.checkStack();
-                   return KeyedMutex(*membership.member, membership.lastKey.value().text())
-                       .tryFastLock(Claim::flags(guarded, disposable));
+                   return KeyedMutex(member, key).tryFastLock(Claim::flags(guarded, disposable));
                  });
   exports.define("lockKey", [](Environment& e, WaitRequest request, KeyText key, bool guarded,
                                bool disposable) {

@@ -91,7 +91,7 @@ void useChannel(Member& member, Ref ref, ChannelShape shape) {
 
 void useKeys(Member& member, Ref table) {
   Space& space = member.space();
-  forEachNode<Claim>(space, space.header().claims, [&](Claim& claim, Link link) {
+  forEachClaim(space, [&](Claim& claim, Link link) {
     KeyedMutex::textOf(space, {&claim, link, claim.state.load()});
   });
   for (const char16_t* text : {u"held", u"abandoned", u"a key that needs a larger claim"}) {

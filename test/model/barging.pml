@@ -12,7 +12,7 @@ mtype = { WaitList_offerInOrder, WaitList_mayGo, WaitList_offer, User_hold };
 
 bool writes[3]; /* the thread is inside */
 
-/* isFrontAwake(). What a thread remembers may be about any waiter, since others can get ahead. */
+/* isQuiet(), for a list that is not empty. What a thread remembers may be about any waiter, since others can get ahead. */
 #define IS_AWAKE(c) \
   ((record[c] & R_WOKEN) && (!(record[c] & R_SKIPPED) || BROKEN == SKIPPED_COUNTS_AS_AWAKE))
 #define MAY_SEEM_AWAKE ANY_CALL(IS_AWAKE)

@@ -124,6 +124,7 @@ end: /* A waiter that is left asleep fails waiter_gets_through. */
        :: else -> pc = Semaphore_release
        fi }
   :: d_step { pc == Semaphore_release -> lease[me] = 0; callDispatch(Finished) }
+  :: d_step { pc == Semaphore_release && MAY_SEEM_AWAKE -> lease[me] = 0; pc = Finished }
 
   :: d_step { pc == Leases_reapDeadHolders ->
        if

@@ -30,6 +30,12 @@ export const mutants = [
     tests: 'gets in within 8 turns',
   },
   {
+    name: 'each queued caller has to earn its turn',
+    anchor: 'arrival_.since <= member().owedThrough',
+    before: '!$ON && ',
+    tests: 'earns a turn for the callers queued behind',
+  },
+  {
     name: 'an offer that is owed never lapses',
     anchor: 'if (canRun && entry.is(Record::kOwed) &&',
     before: 'if ($ON && entry.is(Record::kOwed)) return true; ',

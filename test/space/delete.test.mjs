@@ -93,6 +93,17 @@ test.for(Object.keys(calls))('every other call on a deleted %s fails too', async
   expect(inspect(object)).toMatch(/"it", deleted]$/)
 })
 
+test('a KeyedMutex cannot be deleted while a key is awaited, though none is held', async () => {
+  const region = tempRegion()
+  const keyed = region.keyedMutex('keys')
+  keyed.lock('key')
+  const waiting = keyed.lockAsync('key')
+  keyed.unlock('key')
+  expect(thrownBy(() => region.delete('keys')).code).toBe(IN_USE)
+  ;(await waiting).unlock()
+  expect(region.delete('keys')).toBe(true)
+})
+
 test('what the dead held or awaited does not prevent it, and is not inherited', async () => {
   const region = tempRegion()
   const dead = startProcess()

@@ -128,8 +128,9 @@ describe('on a tmpfs of 1 MiB', () => {
       }
 
       await state.fillDisk()
-      for (let key = 0, full; !full; key++)
-        full = (await outcome(() => region.keyedMutex('filler').lock(`${key}`))) !== 'worked'
+      // Some keys need more room than others, so the first refusal may leave some.
+      for (let key = 0, refusals = 0; refusals < 100; key++)
+        refusals += (await outcome(() => region.keyedMutex('filler').lock(`${key}`))) !== 'worked'
       const whileFull = await tryAll()
       state.freeDisk()
       return [whileFull, await tryAll()]

@@ -4,7 +4,7 @@
 import { describe, expect, test } from 'vitest'
 import { canHoldClock, holdClock } from '../support/clock.mjs'
 import { processes, untilWaiting } from '../support/index.mjs'
-import { coded, inSpaces, kinds, locks, useStage } from '../support/stage.mjs'
+import { coded, exclusive, inSpaces, kinds, locks, useStage } from '../support/stage.mjs'
 
 const { create, enlist } = useStage()
 
@@ -36,22 +36,26 @@ async function startTask(peer) {
 const answerOffer = (peer) =>
   expect(peer.pass('async', { timeout: 0 })).rejects.toEqual(coded('TIMEOUT'))
 
-/** Opens the primitive during each of a waiter's tasks, until it is kept open for that waiter. */
+/** Opens the primitive during each of the peer's tasks, until it is kept open for the peer. */
+async function untilKept(subject, peer, clock, mostTurns) {
+  for (let turns = 1; ; turns++) {
+    expect(turns).toBeLessThanOrEqual(mostTurns)
+    const endTask = await startTask(peer)
+    await subject.open()
+    clock.advance(LAPSED_MS)
+    if (!retake(subject)) return endTask
+    await endTask()
+    await answerOffer(peer)
+  }
+}
+
 async function untilOwed(subject, others = []) {
   const peer = await enlist(subject, processes)
   const clock = await holdClock([peer, ...others])
   await subject.shut()
   const passed = peer.pass('async')
   await untilWaiting(subject)
-  for (let turns = 1; ; turns++) {
-    expect(turns).toBeLessThanOrEqual(MOST_TURNS)
-    const endTask = await startTask(peer)
-    await subject.open()
-    clock.advance(LAPSED_MS)
-    if (!retake(subject)) return { peer, clock, passed, endTask }
-    await endTask()
-    await answerOffer(peer)
-  }
+  return { peer, clock, passed, endTask: await untilKept(subject, peer, clock, MOST_TURNS) }
 }
 
 describe.runIf(canHoldClock)('a waiter that keeps missing its turn', () => {
@@ -84,6 +88,39 @@ describe.runIf(canHoldClock)('a waiter that keeps missing its turn', () => {
       expect(retake(subject)).toBe(true)
       await subject.open()
       await Promise.all([endNextTask(), passed])
+    },
+  )
+
+  test.for(inSpaces(exclusive, [processes]))(
+    'earns a turn for the callers queued behind it too: $title',
+    async (row) => {
+      const subject = create(row)
+      const peer = await enlist(subject, processes)
+      const clock = await holdClock([peer])
+      await subject.shut()
+      const go = processes.cells(1)
+      const first = peer.run(async ({ state, send, blockUntil, cells }, handle) => {
+        const guard = await state.subject.locker.lockAsync()
+        guard.unlock()
+        send('busy')
+        blockUntil(cells(handle))
+      }, go.handle)
+      const second = peer.pass('async')
+      await untilWaiting(subject)
+      void (await untilKept(subject, peer, clock, MOST_TURNS))()
+
+      // The first caller's thread is too busy to go on to the second.
+      await peer.receive()
+      clock.advance(LAPSED_MS)
+      const isRetaken = retake(subject)
+      Atomics.store(go, 0, 1)
+      await first
+      if (isRetaken) {
+        await answerOffer(peer)
+        const endTask = await untilKept(subject, peer, clock, 1)
+        await endTask()
+      }
+      await second
     },
   )
 

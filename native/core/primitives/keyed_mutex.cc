@@ -1,16 +1,13 @@
 #include "keyed_mutex.h"
 
 #include <bit>
-#include <climits>
 #include <cstring>
 
 namespace shmsync {
 namespace {
 
-// A key goes to the first level whose bucket has room. So keys that come and go reuse the few
-// claims of the small first level, and many held at once spread over the large last one.
-constexpr size_t kLevels = std::size(kClaimLevels);
-constexpr unsigned kClaimsPerBucket[kLevels] = {4, 1, UINT_MAX};
+// While many keys are held these are all in use, and each fresh key looks at them in vain.
+constexpr unsigned kClaimsOnTopShelf = 3;
 
 Shared<uint64_t>* wordsAt(Space& space, Link link, size_t count) {
   Claim& claim = space.block<Claim>(link, sizeof(Claim) + count * 8);
@@ -18,8 +15,8 @@ Shared<uint64_t>* wordsAt(Space& space, Link link, size_t count) {
 }
 
 bool spells(Space& space, const Claim& claim, Link link, const KeyText& key) {
-  if (claim.table.peek() != key.table || claim.length.peek() != key.length ||
-      claim.capacity.peek() < key.wordCount()) {
+  if (claim.hash.peek() != key.hash || claim.table.peek() != key.table ||
+      claim.length.peek() != key.length || claim.capacity.peek() < key.wordCount()) {
     return false;
   }
   const Shared<uint64_t>* words = wordsAt(space, link, key.wordCount());
@@ -55,27 +52,26 @@ KeyText::KeyText(Space& space, uint64_t tableId, const uint64_t* text, size_t co
   hash = refOf(hash);
 }
 
-Chain<Claim> KeyedMutex::chainAt(size_t level) const {
-  uint64_t bucket = (key_.hash >> level * 16) & (kClaimLevels[level] - 1);
-  while (level > 0) bucket += kClaimLevels[--level];
-  return {member_.space(), member_.space().header().claims[bucket]};
-}
-
 template <class Filter>
 std::optional<ClaimSnapshot> KeyedMutex::find(Filter filter) const {
-  ClaimSnapshot entry{};
-  const auto matches = [&](Claim& claim, Link link) {
-    while (claim.hash.load() == key_.hash) {
-      entry = {&claim, link, claim.state.load()};
-      if (!(entry.state & node::kPublished) || !filter(entry)) return false;
-      const bool isSameKey = spells(member_.space(), claim, link, key_);
-      if (claim.state.load() == entry.state) return isSameKey;
+  Space& space = member_.space();
+  const uint16_t tag = tagOf(key_.hash);
+  ShelfCursor at(space, key_.hash);
+  do {
+    const Shelf& shelf = at.shelf();
+    Link link;
+    for (size_t place = 0; place < Shelf::kPlaces && (link = shelf.claims[place].load()); place++) {
+      while (shelf.tags[place].load() == tag) {
+        Claim& claim = space.block<Claim>(link);
+        const ClaimSnapshot entry{&claim, link, claim.state.load()};
+        if (!(entry.state & node::kPublished) || !filter(entry)) break;
+        const bool isSameKey = spells(space, claim, link, key_);
+        if (claim.state.load() != entry.state) continue;
+        if (isSameKey) return entry;
+        break;
+      }
     }
-    return false;
-  };
-  for (size_t level = 0; level < kLevels; level++) {
-    if (chainAt(level).find(matches)) return entry;
-  }
+  } while (at.descend(key_.hash));
   return std::nullopt;
 }
 
@@ -83,31 +79,49 @@ std::optional<ClaimSnapshot> KeyedMutex::holder() const {
   return find([](const ClaimSnapshot& entry) { return (entry.state & Claim::kHeld) != 0; });
 }
 
+// Ends with a claim that this thread owns and has tagged, but not yet published.
 ClaimSnapshot KeyedMutex::takeClaim(bool mayDispose) {
-  ClaimSnapshot taken{};
-  for (size_t level = 0;; level++) {
+  Space& space = member_.space();
+  std::optional<ClaimSnapshot> made;
+  for (ShelfCursor at(space, key_.hash);; at.descendOrGrow(key_.hash)) {
+    Shelf& shelf = at.shelf();
+    const auto tagged = [&](size_t place, const ClaimSnapshot& mine) {
+      // Not staged: it is the first thing that a rival reads.
+      if (shelf.tags[place].load() != tagOf(key_.hash)) shelf.tags[place].store(tagOf(key_.hash));
+      return mine;
+    };
+    size_t used = 0;
+    while (used < Shelf::kPlaces && shelf.claims[used].load() != 0) used++;
+
+    // The newest first: it was made because the others were in use, as they may be still.
     unsigned fitting = 0;
-    const bool reused = chainAt(level).find([&](Claim& claim, Link link) {
-      if (claim.capacity.load() < key_.wordCount()) return false;
+    for (size_t place = used; !made && place-- > 0;) {
+      const Link link = shelf.claims[place].load();
+      Claim& claim = space.block<Claim>(link);
+      if (claim.capacity.load() < key_.wordCount()) continue;
       fitting++;
       const uint64_t state = claim.state.load();
       const bool isLitter = mayDispose && node::owner(state) == 0 && (state & Claim::kDisposable);
-      taken = {&claim, link, node::taken(state, member_.id())};
-      return (node::isFree(state) || isLitter) && claim.state.cas(state, taken.state);
-    });
-    if (reused) return taken;
-    if (fitting >= kClaimsPerBucket[level]) continue;
-
-    // Sizes are powers of two, so that a bucket cannot collect a claim of every length.
-    const uint64_t size =
-        std::bit_ceil(blocksFor(sizeof(Claim) + key_.wordCount() * 8)) * kBlockSize;
-    const Link link = member_.space().allocate(size);
-    taken = {&member_.space().block<Claim>(link), link, node::taken(0, member_.id())};
-    taken.claim->state.stage(taken.state);
-    taken.claim->capacity.stage(static_cast<uint16_t>((size - sizeof(Claim)) / 8));
-    chainAt(level).push(link);
-    return taken;
+      const uint64_t taken = node::taken(state, member_.id());
+      if ((node::isFree(state) || isLitter) && claim.state.cas(state, taken))
+        return tagged(place, {&claim, link, taken});
+    }
+    if (at.isAtTop() && fitting >= kClaimsOnTopShelf) continue;
+    for (size_t place = used; place < Shelf::kPlaces; place++) {
+      if (!made) made = makeClaim();
+      if (shelf.claims[place].cas(0, made->link)) return tagged(place, *made);
+    }
   }
+}
+
+ClaimSnapshot KeyedMutex::makeClaim() {
+  // Sizes are powers of two, so that a shelf cannot collect a claim of every length.
+  const uint64_t size = std::bit_ceil(blocksFor(sizeof(Claim) + key_.wordCount() * 8)) * kBlockSize;
+  const Link link = member_.space().allocate(size);
+  const ClaimSnapshot made{&member_.space().block<Claim>(link), link, node::taken(0, member_.id())};
+  made.claim->state.stage(made.state);
+  made.claim->capacity.stage(static_cast<uint16_t>((size - sizeof(Claim)) / 8));
+  return made;
 }
 
 // In process memory a table is only a number, and cannot be deleted.
@@ -124,8 +138,7 @@ Link KeyedMutex::claim(uint64_t flags) {
   for (size_t i = 0; i < key_.wordCount(); i++) words[i].stage(key_.words[i]);
   mine.claim->length.stage(static_cast<uint16_t>(key_.length));
   mine.claim->table.stage(key_.table);
-  // Not staged: it is the first thing that a rival reads.
-  if (mine.claim->hash.load() != key_.hash) mine.claim->hash.store(key_.hash);
+  mine.claim->hash.stage(key_.hash);
   mine.claim->state.store(mine.state |= node::kPublished | flags);
   keepPresent(*mine.claim);
 
@@ -139,7 +152,7 @@ Link KeyedMutex::claim(uint64_t flags) {
 }
 
 [[gnu::flatten]] Link KeyedMutex::tryFastLock(uint64_t flags) {
-  return isFrontAwake(waiters_) || admitsNewcomers(waiters_) ? claim(flags) : 0;
+  return admitsNewcomers(waiters_) ? claim(flags) : 0;
 }
 
 Release KeyedMutex::unlock(bool guarded) {
@@ -154,7 +167,7 @@ Release KeyedMutex::unlock(Member& member, Link link, bool guarded) {
   if (guarded != ((state & Claim::kGuarded) != 0)) return Release::kHeldOtherwise;
   const WaitList waiters(member, listIdOf(claim.hash.load(), Role::kKey));
   claim.state.store(state & Claim::kAbandoned ? abandoned(state) : node::freed(state));
-  if (!isFrontAwake(waiters)) waiters.offerFront([](const RecordSnapshot&) { return true; });
+  if (!isQuiet(waiters)) waiters.offerFront([](const RecordSnapshot&) { return true; });
   return Release::kReleased;
 }
 
@@ -187,7 +200,7 @@ void KeyedMutex::repair() {
 
 void KeyedMutex::sweep(Member& by, uint32_t slot) {
   Space& space = by.space();
-  forEachNode<Claim>(space, space.header().claims, [&](Claim& claim, Link link) {
+  forEachClaim(space, [&](Claim& claim, Link link) {
     for (uint64_t state; slotIndex(node::owner(state = claim.state.load())) == slot;) {
       abandon(space, {&claim, link, state});
     }
@@ -200,19 +213,29 @@ void KeyedMutex::sweep(Member& by, uint32_t slot) {
   });
 }
 
-bool KeyedMutex::hasHeldKey(Member& by, Ref table) {
+bool KeyedMutex::hasBusyKey(Member& by, Ref table) {
   Space& space = by.space();
-  bool isHeld = false;
-  forEachNode<Claim>(space, space.header().claims, [&](Claim& claim, Link) {
+  bool isBusy = false;
+  // Waiters first: one that is going in publishes its claim before it leaves.
+  forEachNode<Record>(space, space.header().records, [&](Record& record, Link link) {
+    const std::optional<RecordSnapshot> waiter = RecordSnapshot::read(record, link);
+    isBusy = isBusy || (waiter && roleOf(waiter->listId) == Role::kKey &&
+                        waiter->amount * kBlockSize == table && space.isAlive(waiter->owner()));
+  });
+  forEachClaim(space, [&](Claim& claim, Link) {
     const uint64_t state = claim.state.load();
-    isHeld = isHeld || ((state & node::kPublished) && claim.table.load() == table &&
+    isBusy = isBusy || ((state & node::kPublished) && claim.table.load() == table &&
                         node::owner(state) != 0 && space.isAlive(node::owner(state)));
   });
-  return isHeld;
+  return isBusy;
 }
 
 void KeyedMutex::survey(Space& space, Survey& survey) {
-  forEachNode<Claim>(space, space.header().claims, [&](Claim& claim, Link link) {
+  forEachShelf(space, [&](const ShelfCursor& at) {
+    if (const Link below = at.shelf().below.load())
+      survey.add(below, at.shelvesBelow() * sizeof(Shelf));
+  });
+  forEachClaim(space, [&](Claim& claim, Link link) {
     survey.add(link, sizeof(Claim) + claim.capacity.load() * 8);
   });
 }
@@ -230,7 +253,8 @@ std::optional<std::u16string> KeyedMutex::textOf(Space& space, const ClaimSnapsh
 }
 
 KeyWait::KeyWait(const Caller& caller, const KeyText& key, uint64_t flags)
-    : BargingWait(caller, listIdOf(key.hash, Role::kKey)),
+    : BargingWait(caller, listIdOf(key.hash, Role::kKey),
+                  static_cast<Link>(key.table / kBlockSize)),
       key_(key),
       mutex_(caller.member, key_.text()),
       flags_(flags) {}

@@ -8,29 +8,10 @@
 #include <string_view>
 #include <vector>
 
+#include "claims.h"
 #include "mutex.h"
 
 namespace shmsync {
-
-// The key follows it, as UTF-16, so that no two JavaScript strings are confused.
-struct Claim {
-  static constexpr uint64_t kHeld = 1ull << 25;  // it met no rival
-  static constexpr uint64_t kGuarded = 1ull << 26;
-  static constexpr uint64_t kAbandoned = 1ull << 27;   // with no owner, until somebody recovers
-  static constexpr uint64_t kDisposable = 1ull << 28;  // its holder said there is nothing to repair
-  static constexpr uint64_t flags(bool guarded, bool disposable) {
-    return (guarded ? kGuarded : 0) | (disposable ? kDisposable : 0);
-  }
-
-  Shared<uint64_t> state;
-  Shared<Link> next;
-  Shared<uint16_t> capacity;  // in words
-  Shared<uint16_t> length;    // in code units
-  Shared<uint64_t> table;
-  Shared<uint64_t> hash;
-  Shared<Identity> deadOwner;
-};
-static_assert(sizeof(Claim) == 40);
 
 // A key of one KeyedMutex, padded with zeros to whole words. It does not own the words.
 struct KeyText {
@@ -48,13 +29,11 @@ struct KeyText {
 // A KeyText that owns its words.
 class KeyCopy {
  public:
-  explicit KeyCopy(const KeyText& key) : text_(key) { assign(key); }
-  KeyCopy(const KeyCopy&) = delete;
-  void assign(const KeyText& key) {
-    words_.assign(key.words, key.words + key.wordCount());
-    text_ = key;
+  explicit KeyCopy(const KeyText& key)
+      : words_(key.words, key.words + key.wordCount()), text_(key) {
     text_.words = words_.data();
   }
+  KeyCopy(const KeyCopy&) = delete;
   const KeyText& text() const { return text_; }
 
  private:
@@ -87,7 +66,7 @@ class KeyedMutex {
   // The claim that holds the key, or that it was abandoned with.
   std::optional<ClaimSnapshot> holder() const;
 
-  static bool hasHeldKey(Member& by, Ref table);
+  static bool hasBusyKey(Member& by, Ref table);
   static void sweep(Member& by, uint32_t slot);
   static void survey(Space& space, Survey& survey);
   // Nothing if the claim has changed hands since `entry` was read.
@@ -95,10 +74,10 @@ class KeyedMutex {
 
  private:
   friend class KeyWait;
-  Chain<Claim> chainAt(size_t level) const;
   template <class Filter>
   std::optional<ClaimSnapshot> find(Filter filter) const;
   ClaimSnapshot takeClaim(bool mayDispose);
+  ClaimSnapshot makeClaim();
   Link claim(uint64_t flags);
   void keepPresent(Claim& mine) const;
   void dispatch();
@@ -132,7 +111,7 @@ inline constexpr KindTraits kKeyedMutexTraits = {
     .cellSize = fixedSize<kBlockSize>,
     .sweepNodes = KeyedMutex::sweep,
     .surveyNodes = KeyedMutex::survey,
-    .isBusy = KeyedMutex::hasHeldKey,
+    .isBusy = KeyedMutex::hasBusyKey,
 };
 
 }  // namespace shmsync

@@ -2,13 +2,12 @@
 
 namespace shmsync {
 
-bool Semaphore::take(Lease lease, uint32_t count, uint64_t kept) {
+bool Semaphore::take(Lease lease, uint32_t count, uint64_t kept, bool willWait) {
   const uint32_t held = lease.count();
   for (bool hasBackedOff = false;; hasBackedOff = true) {
     lease.revoke(held);
     const uint64_t grants = cell_.grants.load();
-    if (leases_.leased() + count + kept > cell_.permits() &&
-        leases_.revokeAll() + count + kept > cell_.permits()) {
+    if (!leases_.makeRoom(count + kept, cell_.permits(), willWait)) {
       if (hasBackedOff) dispatch();  // a waiter may have counted the lease, and gone to sleep
       return false;
     }
@@ -22,7 +21,7 @@ bool Semaphore::take(Lease lease, uint32_t count, uint64_t kept) {
 
 void Semaphore::release(Lease lease, uint32_t count) {
   lease.revoke(lease.count() - count);
-  dispatch();
+  if (!isQuiet(waiters_)) dispatch();
 }
 
 // A taker that has counted against the old number fails to commit, or has a lease to be revoked.
@@ -43,16 +42,14 @@ void Semaphore::dispatch() {
 }
 
 [[gnu::flatten]] bool Semaphore::tryFastAcquire(Lease lease, uint32_t count) {
-  if (leases_.holders().held + count > cell_.permits()) return false;
-  if (!(isFrontAwake(waiters_) || admitsNewcomers(waiters_)) || !take(lease, count, 0))
-    return false;
-  if (!isFrontAwake(waiters_)) dispatch();
+  if (!admitsNewcomers(waiters_) || !take(lease, count, 0, false)) return false;
+  if (!isQuiet(waiters_)) dispatch();  // the renewal may have undone a waiter's revocation
   return true;
 }
 
 Status AcquireWait::attempt() {
   if (amount() > semaphore_.cell_.permits()) return Status::kConflict;
-  const bool hasTaken = semaphore_.take(lease_, amount(), overdueAhead());
+  const bool hasTaken = semaphore_.take(lease_, amount(), overdueAhead(), isPublished());
   // The renewal may have undone a waiter's revocation. A published wait sees to that as it leaves.
   if (hasTaken != isPublished()) dispatch();
   return hasTaken ? Status::kDone : Status::kPending;

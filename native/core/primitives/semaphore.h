@@ -36,7 +36,7 @@ class Semaphore {
  private:
   friend class AcquireWait;
   // False unless `kept` permits would be left over, for overdue waiters.
-  bool take(Lease lease, uint32_t count, uint64_t kept);
+  bool take(Lease lease, uint32_t count, uint64_t kept, bool willWait);
 
   SemaphoreCell& cell_;
   const WaitList waiters_;

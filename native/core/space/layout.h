@@ -125,7 +125,7 @@ struct alignas(kBlockSize) Record {
   Shared<Nanos> wokenAt;
   Shared<Nanos> sawHolderAt;  // see deadlock.h
   Shared<MemberId> holder;
-  Shared<uint32_t> amount;  // permits wanted, or leased
+  Shared<uint32_t> amount;  // permits wanted or leased; for a key, the link of its KeyedMutex
   Shared<uint32_t> queued;  // callers behind this one in its own thread, for inspection
   Shared<uint32_t> dueAt;   // when its grace ends, in microseconds: see barging.h
 };
@@ -166,8 +166,17 @@ constexpr Signature kSignature = {"\x89shmsync\r\n\x1a", 2};
 
 constexpr uint32_t kRecordBuckets = 16384;
 constexpr uint32_t kNameBuckets = 16384;
-constexpr uint32_t kClaimLevels[] = {256, 4096, 32768};
-constexpr uint32_t kClaimBuckets = kClaimLevels[0] + kClaimLevels[1] + kClaimLevels[2];
+constexpr uint32_t kJoinCounters = 512;
+constexpr uint32_t kTopShelves = 256;
+
+// A node of the table of claims. See claims.h.
+struct alignas(kBlockSize) Shelf {
+  static constexpr size_t kPlaces = 10;
+
+  Shared<Link> claims[kPlaces];    // filled in order, and never emptied
+  Shared<uint16_t> tags[kPlaces];  // each set by its claim's owner, before it publishes the claim
+  Shared<Link> below;
+};
 
 // The allocator's part of the header. See extents.h.
 struct alignas(kBlockSize) StorageBooks {
@@ -202,13 +211,15 @@ struct Header {
   Slot slots[kSlots];  // slot 0 is never occupied
   Shared<Link> records[kRecordBuckets];
   Shared<Link> names[kNameBuckets];
-  Shared<Link> claims[kClaimBuckets];
+  Shared<uint64_t> joins[kJoinCounters];  // records ever published, by the hash of their list
+  Shelf shelves[kTopShelves];
   StorageBooks storage;
   uint64_t reserved[512];
 };
 constexpr Link kFirstBlock = sizeof(Header) / kBlockSize;
 
-static_assert(sizeof(Slot) == 64 && sizeof(Record) == 64 && sizeof(NameEntry) == 40);
-static_assert(offsetof(Header, slots) == 64 && sizeof(Header) == 416'896);
+static_assert(sizeof(Slot) == 64 && sizeof(Shelf) == 64 && sizeof(Record) == 64 &&
+              sizeof(NameEntry) == 40);
+static_assert(offsetof(Header, slots) == 64 && sizeof(Header) == 288'896);
 
 }  // namespace shmsync

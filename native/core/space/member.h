@@ -36,11 +36,17 @@ class Member {
   bool spinForWake();
   Spinner& spinner() { return spinner_; }
 
-  // The last waiter that this thread found awake at the front of its list. See isFrontAwake().
-  struct AwakeWaiter {
-    RecordSnapshot waiter{};
+  // The last wait list that this thread found quiet, and a word that keeps its value for as long
+  // as that lasts. See isQuiet().
+  struct QuietList {
+    ListId listId = 0;
+    const Shared<uint64_t>* witness = nullptr;
+    uint64_t value = 0;
     unsigned usesLeft = 0;
-  } lastAwake;
+  } lastQuiet;
+  // This thread's event loop is slow, and its async callers that arrived by this time are owed a
+  // turn. See wait_list.h.
+  Nanos owedThrough = 0;
 
   // Tells an async record's thread to look at it. True as for wake().
   bool wakeAsync(MemberId owner, Link record);

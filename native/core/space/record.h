@@ -54,6 +54,8 @@ struct RecordSnapshot : Arrival {
 
   MemberId owner() const { return node::owner(state); }
   bool is(uint64_t flags) const { return (state & flags) != 0; }
+  // How much of the primitive the waiter wants.
+  uint32_t share() const { return roleOf(listId) == Role::kAcquire ? amount : 1; }
   bool isDue(Nanos now) const { return graceLeft(*record, now) == 0; }
   // Whether the record still serves the same wait or lease.
   bool isCurrent() const { return node::isSameUse(record->state.load(), state); }

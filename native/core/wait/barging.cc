@@ -1,5 +1,7 @@
 #include "barging.h"
 
+#include <climits>
+
 namespace shmsync {
 namespace {
 
@@ -7,18 +9,17 @@ namespace {
 // the hand-off that ends it.
 constexpr Nanos kRoundTime = 8 * kMillisecond;
 constexpr Nanos kShortestGrace = 250 * kMicrosecond;
+// This bounds how much later a waiter deep in a crowd notices a death.
+constexpr Nanos kLongestExpectedWait = 16 * kMillisecond;
 
 // How long a caller spins for a held lock: about what a sleep and a wake-up would cost.
-constexpr Nanos kSpinTime = 6 * kMicrosecond;
-// The same for a blocking waiter that has been woken. Its next sleep costs the holder a system
-// call.
-constexpr Nanos kWokenSpinTime = 24 * kMicrosecond;
+constexpr Nanos kSpinTime = 25 * kMicrosecond;
 constexpr int kPausesPerLook = 4;
 
 // A hog is a thread that takes the lock again as soon as it has released it. Two of them spend
 // their time passing a cache line to and fro, and get several times more done by turns. A caller
 // looks for one after two clashes in a row, each this soon after the last.
-constexpr Nanos kHogClashGap = 1200;
+constexpr Nanos kHogClashGap = 3 * kMicrosecond;
 constexpr unsigned kHogClashes = 2;
 // It has found one if, for all the time that it watches, the lock is never free or held for long.
 constexpr Nanos kHogWatchTime = 16 * kMicrosecond;
@@ -26,6 +27,7 @@ constexpr Nanos kLongestHogPause = 3 * kMicrosecond;
 constexpr Nanos kLongestHogHold = 6 * kMicrosecond;
 constexpr int kPausesPerHogLook = 16;
 
+// An older waiter that was skipped may come back, so an awake one is not trusted for ever.
 constexpr unsigned kUsesOfAwakeWaiter = 64;
 
 void pause(int times) {
@@ -34,11 +36,19 @@ void pause(int times) {
 
 }  // namespace
 
-bool admitsNewcomers(const WaitList& list) {
-  const std::optional<RecordSnapshot> front = list.front();
+bool isInNormalMode(const WaitList& list) {
+  Member::QuietList& last = list.member().lastQuiet;
+  const uint64_t joins = list.joins().load();
+  bool isEmpty = true;
+  const std::optional<RecordSnapshot> front = list.oldest([&](const RecordSnapshot& waiter) {
+    isEmpty = false;
+    return !waiter.is(Record::kSkipped);
+  });
+  if (isEmpty) last = {list.id(), &list.joins(), joins, UINT_MAX};
   if (!front) return true;
   if (isOverdue(*front)) return false;
-  if (front->is(Record::kWoken)) list.member().lastAwake = {*front, kUsesOfAwakeWaiter};
+  if (front->is(Record::kWoken))
+    last = {list.id(), &front->record->state, front->state, kUsesOfAwakeWaiter};
   return true;
 }
 
@@ -48,10 +58,10 @@ uint64_t BargingWait::overdueAhead() const {
   };
   const std::optional<RecordSnapshot> front = list().oldest(isAhead);
   if (!front || !isOverdue(*front)) return 0;
-  uint64_t amount = std::max(front->amount, 1u);
+  uint64_t amount = front->share();
   list().forEach([&](const RecordSnapshot& other) {
     if (other.is(Record::kOwed) && other.link != front->link && isAhead(other))
-      amount += std::max(other.amount, 1u);
+      amount += other.share();
   });
   return amount;
 }
@@ -60,6 +70,15 @@ Nanos BargingWait::grace() const {
   Nanos waiters = 0;
   list().forEach([&](const RecordSnapshot&) { waiters++; });
   return std::clamp(kRoundTime / std::max<Nanos>(waiters, 1), kShortestGrace, kStarvationTime);
+}
+
+// Patrols by a whole crowd would preempt the holder again and again.
+Nanos BargingWait::expectedWait() const {
+  Nanos ahead = 0;
+  list().forEach([&](const RecordSnapshot& other) {
+    ahead += other.isBefore(arrival()) && !other.is(Record::kSkipped);
+  });
+  return std::min(ahead * kShortestGrace, kLongestExpectedWait);
 }
 
 bool BargingWait::spinUntilFree(Nanos end) {
@@ -110,7 +129,7 @@ Status BargingWait::answer(Nanos deadline) {
     if (end > now && seesHog())
       member().sleep(Slot::kBlocking, std::max<Nanos>(end - os::now(), 0));
   }
-  spinUntilFree(os::now() + (isAsync() ? kSpinTime : kWokenSpinTime));
+  spinUntilFree(os::now() + kSpinTime);
   return poll();
 }
 

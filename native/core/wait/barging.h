@@ -22,18 +22,20 @@ inline bool isOverdue(const RecordSnapshot& front) {
   return front.is(Record::kOverdue) || (!front.is(Record::kWoken) && front.isDue(os::now()));
 }
 
-// Whether the front waiter is known to have an offer, and not to be overdue. Then a newcomer may go
-// first and a release need wake nobody, so neither reads the list. Not for the notifier's thread.
-inline bool isFrontAwake(const WaitList& list) {
-  auto& [waiter, usesLeft] = list.member().lastAwake;
-  // An older waiter may have come back meanwhile, so what is remembered must not last for ever.
-  if (usesLeft == 0 || waiter.listId != list.id()) return false;
-  usesLeft--;
-  return waiter.record->state.load() == waiter.state;
+// Whether the list is known to be empty, or its front waiter to have an offer and not be overdue.
+// Then a newcomer may go first and a release need wake nobody, so neither walks the list, which is
+// as long as the most waiters that it has ever had. Not for the notifier's thread.
+inline bool isQuiet(const WaitList& list) {
+  Member::QuietList& last = list.member().lastQuiet;
+  if (last.usesLeft == 0 || last.listId != list.id()) return false;
+  last.usesLeft--;
+  return last.witness->load() == last.value;
 }
 
-// Whether the list is in normal mode. It remembers the front waiter for isFrontAwake().
-bool admitsNewcomers(const WaitList& list);
+// Whether the list is in normal mode. If it is quiet too, this remembers that for isQuiet().
+bool isInNormalMode(const WaitList& list);
+
+inline bool admitsNewcomers(const WaitList& list) { return isQuiet(list) || isInNormalMode(list); }
 
 // A wait for a lock that has the two modes. It decides when to spin and when to sleep.
 class BargingWait : public Wait {
@@ -49,13 +51,14 @@ class BargingWait : public Wait {
   virtual MemberId obstacle() { return holder(); }
   bool spinsBeforeSleep() override { return hasMetHog_; }
 
-  // The amount that this wait must leave for overdue waiters, counting 1 for each that names none.
+  // The amount that this wait must leave for overdue waiters.
   uint64_t overdueAhead() const;
 
  private:
   bool spinUntilFree(Nanos end);
   bool seesHog();
   Nanos grace() const;
+  Nanos expectedWait() const final;
 
   bool hasContended_ = false;
   bool hasMetHog_ = false;

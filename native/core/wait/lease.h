@@ -61,11 +61,24 @@ class Leases {
     });
     return {held, one};
   }
-  // The most that could be held without a renewal.
-  uint64_t leased() const {
-    return sum([](const RecordSnapshot& lease, uint32_t word) {
-      return word & Lease::kRevoked ? word / Lease::kOne : lease.record->amount.load();
-    });
+  // Whether `wanted` more shares fit within `limit`, however the leases are used without a renewal.
+  // It revokes leases to make that so. A holder's lease is revoked in vain only for a caller that
+  // `willWait`, and so must hear of the release.
+  bool makeRoom(uint64_t wanted, uint64_t limit, bool willWait) const {
+    uint64_t held = wanted;
+    uint64_t leased = wanted;
+    list_.forEach(
+        [&](const RecordSnapshot& lease) {
+          uint32_t word = lease.record->lease.load();
+          const uint32_t amount = lease.record->amount.load();
+          if (word == 0 && leased + amount > limit)
+            word = lease.record->lease.set(Lease::kRevoked) | Lease::kRevoked;
+          if (!lease.isCurrent()) return;
+          held += word / Lease::kOne;
+          leased += word & Lease::kRevoked ? word / Lease::kOne : amount;
+        },
+        mayCount);
+    return leased <= limit || ((willWait || held <= limit) && revokeAll() + wanted <= limit);
   }
   // Sends every later change through the core, and returns the shares held. A `caller` that names
   // itself saves an atomic step, since nobody else changes its count; a notifier must not.
@@ -82,6 +95,10 @@ class Leases {
   }
 
  private:
+  static constexpr auto mayCount = [](const Record& record) {
+    return record.lease.load() != Lease::kRevoked;
+  };
+
   template <class Measure>
   uint64_t sum(Measure measure) const {
     uint64_t total = 0;
@@ -89,7 +106,7 @@ class Leases {
       const uint32_t count = measure(lease, lease.record->lease.load());
       if (lease.isCurrent()) total += count;
     };
-    list_.forEach(add, [](const Record& record) { return record.lease.load() != Lease::kRevoked; });
+    list_.forEach(add, mayCount);
     return total;
   }
 

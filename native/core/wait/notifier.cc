@@ -37,7 +37,8 @@ void Notifier::add(Id id, Wait& wait) {
   std::lock_guard lock(mutex_);
   buckets_[wait.link() % 64].push_back({id, &wait});
   count_++;
-  nextPatrol_ = std::min(nextPatrol_, os::now() + kAlertInterval);
+  nextPatrol_ = std::min(nextPatrol_, wait.firstPatrol());
+  wasWokenToAdd_ |= nextPatrol_ < sleepsUntil_;
   wakeBy(nextPatrol_);
 }
 
@@ -115,8 +116,9 @@ void Notifier::run() {
     lock.unlock();
     const bool wasWoken = member_.sleep(Slot::kAsync, until - now);
     lock.lock();
-    // A wake-up brings an offer, which may lapse, or the watch. Either way, look again soon.
-    if (wasWoken && count_ > 0) nextPatrol_ = std::min(nextPatrol_, os::now() + kAlertInterval);
+    // Any other wake-up may bring an offer, which may lapse, or the watch. So look again soon.
+    if (wasWoken && !std::exchange(wasWokenToAdd_, false) && count_ > 0)
+      nextPatrol_ = std::min(nextPatrol_, os::now() + kAlertInterval);
   }
 }
 

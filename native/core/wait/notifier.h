@@ -50,6 +50,7 @@ class Notifier {
   Nanos nextPatrol_ = kForever;
   Nanos sleepsUntil_ = 0;
   bool hasAskedToDrain_ = false;
+  bool wasWokenToAdd_ = false;
   bool isStopping_ = false;
   std::thread helper_;
 };

@@ -6,6 +6,8 @@
 
 namespace shmsync {
 
+constexpr uint64_t kOwedFlags = Record::kOwed | Record::kOverdue;
+
 Status Wait::start() {
   checkPresent();
   Status status = attemptAndKeep();
@@ -26,14 +28,15 @@ Status Wait::start() {
 }
 
 void Wait::publish() {
+  const uint64_t owed = arrival_.since <= member().owedThrough ? kOwedFlags : 0;
   if (arrival_.since == kJustArrived) arrival_.since = os::now();
-  const uint64_t manner = mode_ == Mode::kAsync     ? Record::kAsync
+  const uint64_t manner = mode_ == Mode::kAsync     ? Record::kAsync | owed
                           : mode_ == Mode::kUntimed ? Record::kUntimed
                                                     : 0;
   const RecordSnapshot entry = list_.join(manner | recordFlags(), arrival_.since, amount_);
   record_ = entry.record;
   arrival_.link = entry.link;
-  nextPatrol_ = arrival_.since + kAlertInterval;
+  nextPatrol_ = os::now() + kAlertInterval + expectedWait();
   if (mode_ != Mode::kAsync) member().slot().blockedOn.store(entry.link);
   keepPresent();
 }
@@ -59,9 +62,11 @@ void Wait::answerOffer() {
   if ((state & Record::kSkipped) && isAsync()) {
     if ((state & Record::kOwed) && elapsed(record_->wokenAt.load(), os::now()) >= kOwedLapseTime) {
       missedOffers_ = 0;
+      member().owedThrough = 0;
       ended |= Record::kOwed;
     } else if (++missedOffers_ >= kMissesUntilOwed) {
-      record_->state.set(Record::kOwed | Record::kOverdue);
+      record_->state.set(kOwedFlags);
+      member().owedThrough = os::now();
     }
   }
   record_->state.clear(ended);
@@ -107,7 +112,8 @@ Nanos Wait::patrol(Nanos now) {
   dispatch();
   // An open offer may lapse, and so may the next: the watcher can be stopped too.
   const std::optional<RecordSnapshot> first = list_.front();
-  if (arrival_.age(now) < kDozeTime || (first && first->is(Record::kWoken))) return kAlertInterval;
+  if (arrival_.age(now) < kDozeTime || (first && first->is(Record::kWoken)))
+    return kAlertInterval + expectedWait();
 
   // Set the flag before looking for the watcher, so that one that leaves meanwhile wakes us.
   if (!(record_->state.load() & Record::kDozing)) record_->state.set(Record::kDozing);

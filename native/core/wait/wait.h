@@ -68,6 +68,8 @@ class Wait {
   // Gives up the record, and passes on any offer that was made to it.
   virtual void leave();
 
+  // When a wait that has just been published is first to patrol.
+  Nanos firstPatrol() const { return nextPatrol_; }
   // Returns the time until the next patrol. The notifier's thread calls this too.
   Nanos patrol(Nanos now);
   // Has the next poll() throw what a patrol on another thread has met.
@@ -83,9 +85,7 @@ class Wait {
  protected:
   Wait(const Caller& caller, ListId listId, uint32_t amount = 0)
       : list_(caller.member, listId),
-        deletable_(caller.member.space().isRegion() && namesCell(roleOf(listId))
-                       ? &caller.member.space().cell<CellHead>(refOf(listId))
-                       : nullptr),
+        deletable_(deletableCell(caller.member.space(), listId, amount)),
         mode_(caller.mode),
         arrival_{caller.since, UINT32_MAX},
         amount_(amount) {}
@@ -98,6 +98,8 @@ class Wait {
   virtual uint64_t recordFlags() const { return 0; }
   // Whether the answer to this wait tends to come sooner than a sleep would end.
   virtual bool spinsBeforeSleep() { return true; }
+  // How long the waiters ahead should take if all is well. Until then a patrol can be left to them.
+  virtual Nanos expectedWait() const { return 0; }
   // For Spinner::standAside(). Zero if that cannot help, as when the caller may be waiting for
   // another task of its own thread.
   virtual Nanos clashGap() { return 0; }
@@ -131,6 +133,10 @@ class Wait {
   uint32_t countStarvingAhead() const;
 
  private:
+  static CellHead* deletableCell(Space& space, ListId listId, uint32_t amount) {
+    if (!space.isRegion()) return nullptr;
+    return &space.cell<CellHead>(namesCell(roleOf(listId)) ? refOf(listId) : amount * kBlockSize);
+  }
   void answerOffer();
   bool wasMadeWatcher() const;
   bool closesDeadlock();

@@ -29,6 +29,7 @@ RecordSnapshot WaitList::join(uint64_t flags, Nanos since, uint32_t amount) cons
   startGrace(record, os::now(), kStarvationTime);
   const uint64_t state = record.state.load() | node::kPublished | flags;
   record.state.store(state);
+  joins().add(1);
   return {{since, link}, &record, state, id_, amount};
 }
 

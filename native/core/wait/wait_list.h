@@ -6,7 +6,8 @@
 //
 // A waiter whose event loop runs long tasks would miss every such offer. One that keeps coming back
 // too late has shown that it is alive, and is owed a turn: the next offer stands until its loop
-// has had time to turn. If that one lapses too, the waiter has to earn it again.
+// has had time to turn. So are the callers queued in its thread by then. If such an offer lapses
+// too, they all have to earn it again.
 #pragma once
 
 #include "../../base/hash.h"
@@ -33,6 +34,10 @@ class WaitList {
 
   Member& member() const { return member_; }
   ListId id() const { return id_; }
+  // Moves on after a record is published in this list, and before its owner next tries.
+  Shared<uint64_t>& joins() const {
+    return member_.space().header().joins[mix(id_) % kJoinCounters];
+  }
 
   // Publishes a record of this thread.
   RecordSnapshot join(uint64_t flags, Nanos since, uint32_t amount) const;
@@ -91,7 +96,7 @@ class WaitList {
       if (!offer(*next)) continue;
       if (!next->is(Record::kOwed)) return;
       passed = *next;
-      kept += std::max(next->amount, 1u);
+      kept += next->share();
     }
   }
   void offerAll() const;
