@@ -84,7 +84,7 @@ bool SharedMap::isBusy(Member& member, Ref ref) {
     waiters.reapDead([](const RecordSnapshot&) { return true; });
     if (waiters.oldest([](const RecordSnapshot&) { return true; })) return true;
   }
-  return KeyedMutex::hasHeldKey(member, ref);
+  return KeyedMutex::hasBusyKey(member, ref);
 }
 
 }  // namespace shmsync::map
