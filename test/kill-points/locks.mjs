@@ -38,7 +38,7 @@ function* scenariosFor(kind, rival, parts) {
   }
 
   const scenario = (name, play) => ({ name: `${kind} against ${rival}: ${name}`, parts, play })
-  // lockAll holds its other locks for a moment before it waits.
+  // lockAll holds its other locks while it waits.
   const isOnlyWaiting = (t) => t.isKilled && kind !== 'all'
 
   async function killHolder(t) {

@@ -1,6 +1,7 @@
+import { setTimeout as sleep } from 'node:timers/promises'
 import { DeadlockError, KeyedMutex, Mutex, RWMutex, Semaphore } from 'shmsync'
-import { NotHeldError, OwnerDiedError, lockAll, lockAllAsync } from 'shmsync'
-import { describe, expect, test } from 'vitest'
+import { NotHeldError, OwnerDiedError, TimeoutError, lockAll, lockAllAsync } from 'shmsync'
+import { describe, expect, onTestFinished, test } from 'vitest'
 import { spaces, track, untilWaiting } from '../support/index.mjs'
 import { spacesAndWays, remote } from '../support/remote.mjs'
 
@@ -35,25 +36,76 @@ describe.for(spacesAndWays)('$title', ({ space, suffix }) => {
     expect(isFree(mutex)).toBe(false)
   })
 
-  test('it holds none while it waits, and all afterwards', async () => {
-    const [mutex, rw] = make(space)
-    const peer = await remote(space, mutex)
-    rw.lock()
+  // Each word is a task, and its digits are the locks that it nests. The tasks stop only once the
+  // peer is through, so a call that starves makes the test time out.
+  test.for([
+    ['each lock is kept busy', '0 0 1 1', 1],
+    ['holds are long', '0 0 1 1', 30],
+    ['others nest the locks one way', '01 01 1 1', 1],
+    ['others nest the locks the other way', '10 10 0 0', 1],
+  ])('it gets through while %s', async ([, nestings, holdMs]) => {
+    const locks = make(space).slice(0, 2)
+    const peer = await remote(space, locks[0])
+    const hold = ([outer, ...inner]) =>
+      locks[outer].withLockAsync(() => (inner.length > 0 ? hold(inner) : sleep(holdMs)))
+    let isThrough = false
+    const tasks = nestings.split(' ').map(async (nesting) => {
+      while (!isThrough) await hold(nesting)
+    })
+    onTestFinished(() => void (isThrough = true))
+    const owners = await peer.run(
+      async (tools, method, handle) => {
+        const both = [tools.state.it, tools.RWMutex.from(handle)]
+        const guard = await tools[method](both)
+        const owners = both.map((lock) => lock.inspect().owner)
+        guard.unlock()
+        return owners
+      },
+      `lockAll${suffix}`,
+      locks[1].handle,
+    )
+    isThrough = true
+    await Promise.all(tasks)
+    expect(owners).toEqual([peer.id, peer.id])
+  })
+
+  test.for([0, 1])('a queued call lets go for code that nests from lock %i', async (outer) => {
+    const locks = make(space).slice(0, 2)
+    const peer = await remote(space, locks[0])
+    let [held, free] = [locks[outer], locks[1 - outer]]
+    held.lock()
     const taken = peer.run(
       async (tools, method, handle) => {
         await tools[method]([tools.state.it, tools.RWMutex.from(handle)])
       },
       `lockAll${suffix}`,
-      rw.handle,
+      locks[1].handle,
     )
-    await untilWaiting(rw, 1)
-    expect(mutex.tryLock()).toBe(true)
-    rw.unlock()
-    await untilWaiting(mutex, 1)
-    expect(isFree(rw)).toBe(true)
-    mutex.unlock()
+    // The two are never free together, and are nested each way in turn.
+    for (let swaps = 0; swaps < 4; swaps++) {
+      await untilWaiting(held, 1)
+      free.lock()
+      held.unlock()
+      ;[held, free] = [free, held]
+    }
+    held.unlock()
     await taken
-    expect([mutex.inspect().owner, rw.inspect().owner]).toEqual([peer.id, peer.id])
+    expect(locks.map((lock) => lock.inspect().owner)).toEqual([peer.id, peer.id])
+  })
+
+  test('a TimeoutError from recover reaches the caller, with none held', async () => {
+    const locks = make(space).slice(0, 2)
+    const error = new TimeoutError('from recover')
+    const recover = () => {
+      throw error
+    }
+    for (const lock of locks) {
+      const dead = await remote(space, lock)
+      await dead.call('lock')
+      await dead.kill()
+      await expect(takeAll(locks, { recover })).rejects.toBe(error)
+      ;(await takeAll(locks, { recover: 'ignore', timeout: 0 })).unlock()
+    }
   })
 
   test('a timeout names the busy lock and its holder, and leaves none held', async () => {
@@ -141,6 +193,60 @@ describe.for(spaces)('between $name', (space) => {
     rw.unlock()
     await expect(lockAllAsync([mutex], { signal: controller.signal })).rejects.toBe('enough')
     expect([mutex, rw].every(isFree)).toBe(true)
+  })
+
+  test('it gets through while tasks of its own thread keep each lock busy', async () => {
+    const [mutex, , keyed] = make(space)
+    const locks = [mutex, keyed.locker('a'), keyed.locker('b')]
+    let holds = 0
+    let guard
+    const tasks = [...locks, ...locks].map(async (lock) => {
+      while (!guard && holds++ < 1000) await lock.withLockAsync(() => sleep(1))
+    })
+    guard = await lockAllAsync(locks)
+    expect(holds).toBeLessThan(1000)
+    guard.unlock()
+    await Promise.all(tasks)
+  })
+
+  // lockAll's own order is that of the keys. The tasks stop only once it is through.
+  test.for([
+    ['as it lists them', 'edcba', 'edcba'],
+    ['backwards', 'abc', 'cba'],
+    ['in an order that it must find', 'abcd', 'cadb'],
+  ])('it gets through while tasks nest many locks %s', async ([, listed, nested]) => {
+    const [, , keyed] = make(space)
+    let isThrough = false
+    onTestFinished(() => void (isThrough = true))
+    const tasks = Array.from({ length: 2 * (nested.length - 1) }, async (_, task) => {
+      const [outer, inner] = nested.slice(task >> 1)
+      while (!isThrough) {
+        await keyed.withLockAsync(outer, async () => {
+          await sleep(1)
+          await keyed.withLockAsync(inner, () => sleep(1))
+        })
+      }
+    })
+    const locks = Array.from(listed, (key) => keyed.locker(key))
+    const guard = await lockAllAsync(locks)
+    isThrough = true
+    expect(locks.some(isFree)).toBe(false)
+    guard.unlock()
+    await Promise.all(tasks)
+  })
+
+  test('calls that list their locks in opposite orders keep their order of arrival', async () => {
+    const locks = make(space).slice(0, 2)
+    const first = lockAll(locks)
+    const served = []
+    const calls = [0, 1, 2, 3].map(async (call) => {
+      const guard = await lockAllAsync(call % 2 ? locks : locks.toReversed())
+      served.push(call)
+      guard.unlock()
+    })
+    first.unlock()
+    await Promise.all(calls)
+    expect(served).toEqual([0, 1, 2, 3])
   })
 
   // In a peer, since tasks that chase each other through microtasks would freeze the test.
