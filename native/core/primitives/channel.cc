@@ -1,92 +1,215 @@
 #include "channel.h"
 
+#include <algorithm>
+
+#include "channel_waits.h"
+
 namespace shmsync {
-namespace {
-
-constexpr int kLatchSpins = 100;
-// How long a try outwaits another sender's copy, so that it does not fail while there is room.
-constexpr Nanos kLatchPatience = 10 * kMillisecond;
-
-}  // namespace
-
-Shared<uint64_t>* Channel::placeOf(uint64_t position) const {
-  return reinterpret_cast<Shared<uint64_t>*>(&cell_ + 1) +
-         position % shape_.capacity * message::stride(shape_.maxBytes);
-}
 
 // The count at one instant: the head is the same before and after the tail is read.
-uint64_t Channel::length() const {
+uint64_t Channel::queued() const {
   for (;;) {
     const uint64_t head = cell_.head.load();
-    const uint64_t tail = cell_.tail.load() & ~kClosed;
+    const int64_t count = messagesBetween(head, cell_.tail.load());
     if (cell_.head.load() != head) continue;
-    if (tail - head > shape_.capacity) throw Error(fault::kDamaged, "a channel in it is corrupt");
-    return tail - head;
+    if (count < 0) cell_.throwDamaged();
+    return static_cast<uint64_t>(count);
   }
 }
 
+uint32_t Channel::countOrphans() const {
+  if (!deliveries_.areUsed()) return 0;
+  const uint64_t head = cell_.head.load();
+  return static_cast<uint32_t>(
+      std::ranges::count_if(deliveries_.orphans(), [&](const Deliveries::Orphan& orphan) {
+        return Delivery::isHeld(orphan.state) || orphan.id == head - positionIn(head);
+      }));
+}
+
+uint32_t Channel::held() const {
+  const uint32_t all = deliveries_.countHeld();
+  return all - std::min(all, countOrphans());
+}
+
+bool Channel::hasRoomPast(uint32_t reserved) const {
+  const int64_t most = static_cast<int64_t>(cell_.capacity()) - reserved;
+  const uint64_t tail = cell_.tail.load();
+  if (messagesBetween(cell_.headSeen.peek(), tail) < most) return true;
+  const Position head = positionIn(cell_.head.load());
+  if (messagesBetween(head, tail) >= most) return false;
+  cell_.headSeen.stage(head);
+  return true;
+}
+
+bool Channel::hasMessagesPast(uint32_t reserved, uint64_t head) const {
+  if (messagesBetween(head, cell_.tailSeen.peek()) > reserved) return true;
+  const Position tail = positionIn(cell_.tail.load());
+  if (messagesBetween(head, tail) <= reserved) return false;
+  cell_.tailSeen.stage(tail);
+  return true;
+}
+
+// With no delivery's id in the head word, every message that is held has been confirmed.
+bool Channel::isDrained(MemberId holder) const {
+  const uint64_t tail = cell_.tail.load();
+  return (tail & ChannelCell::kClosed) && cell_.head.load() == positionIn(tail) &&
+         !deliveries_.isAnyHeld(holder);
+}
+
 void Channel::close() {
-  cell_.tail.set(kClosed);
+  cell_.tail.set(ChannelCell::kClosed);
   senders_.offerAll();
   receivers_.offerAll();
 }
 
+void Channel::reopen() { cell_.tail.clear(ChannelCell::kClosed); }
+
 void Channel::dispatch() {
-  receivers_.offerFront([&](const RecordSnapshot&) { return isClosed() || length() > 0; });
+  bool mayBeDrained = false;
+  receivers_.offerFront([&](const RecordSnapshot&) {
+    mayBeDrained = isClosed();
+    return queued() > 0 || cell_.mayHaveOrphans.load() != 0;
+  });
+  if (mayBeDrained) {
+    receivers_.offerEach([&](const RecordSnapshot& waiter) {
+      return waiter.amount != TakeWait::kHasSeenDrained &&
+             isDrained(waiter.is(Record::kUntimed) ? waiter.owner() : 0);
+    });
+  }
   senders_.offerFront([&](const RecordSnapshot&) {
-    return isClosed() || (length() < shape_.capacity && cell_.sender.isFree());
+    return isClosed() || (queued() < cell_.capacity() && cell_.sender.isFree());
   });
 }
 
-Status Channel::append(const uint64_t* content) {
-  const uint64_t tail = cell_.tail.load();
-  if (tail & kClosed) return Status::kClosed;
-  if (length() == shape_.capacity) return Status::kPending;
-  message::write(placeOf(tail), content, shape_.maxBytes);
-  return cell_.tail.cas(tail, tail + 1) ? Status::kDone : Status::kClosed;
+void Channel::repair() {
+  cell_.checkPresent();
+  cell_.sender.repair(member().space());
+  if (deliveries_.areUsed()) searchForOrphans(os::now());
 }
 
-bool SendWait::takeLatch() {
-  Latch& latch = channel_.cell_.sender;
-  for (int spins = 0; spins < kLatchSpins; spins++, os::pause()) {
-    if (latch.tryTake(member())) return true;
+// The notifier's thread runs this too, and has no StorageUse, so it leaves the taking to a receiver.
+void Channel::searchForOrphans(Nanos now) {
+  cell_.searchedForOrphansAt.stage(now);
+  if (!deliveries_.orphans().empty()) cell_.mayHaveOrphans.store(1);
+}
+
+bool Channel::append(const Payload& message) {
+  const uint64_t tail = cell_.tail.load();
+  if (tail & ChannelCell::kClosed) return false;
+  StorageUse use(member(), cell_);
+  segments_.write(use, positionIn(tail), message);
+  const bool isSent = cell_.tail.cas(tail, tail + kNextPosition);
+  const Position end = positionIn(tail) + (isSent ? kNextPosition : 0);
+  if (segments_.sealIfLarge(use, end, message)) freeSpentSegments(use);
+  return isSent;
+}
+
+void Channel::freeSpentSegments(StorageUse& use) {
+  while (const BlockId segment = segments_.unlinkFirst(use)) {
+    if (!deliveries_.refersTo(segment, 0)) use.free(segment);
   }
-  for (const Nanos end = os::now() + kLatchPatience; isTry() && os::now() < end; os::yieldCpu()) {
-    repair();
-    if (latch.tryTake(member())) return true;
+}
+
+// This frees the delivery and then looks at the list, and freeSpentSegments() does the opposite, so
+// at least one of them frees the segment.
+bool Channel::release(StorageUse& use, DeliveryId id, uint64_t state) {
+  Delivery& delivery = deliveries_.at(id);
+  const BlockId segment = delivery.segment.load();
+  if (!delivery.state.cas(state, node::freed(state))) return false;
+  if (cell_.firstSegment.load() != segment && !deliveries_.refersTo(segment, id)) use.free(segment);
+  return true;
+}
+
+void Channel::finish(DeliveryId id) {
+  {
+    StorageUse use(member(), cell_);
+    const uint64_t state = deliveries_.at(id).state.load();
+    if (node::owner(state) != member().id()) cell_.throwDamaged();
+    release(use, id, state);
   }
+  if (isClosed()) dispatch();
+}
+
+bool Channel::advanceHolding(uint64_t head, BlockId segment, Receipt& receipt) {
+  StorageUse use(member(), cell_);
+  const DeliveryId id = deliveries_.claim(use, member().id());
+  Delivery& delivery = deliveries_.at(id);
+  delivery.segment.stage(segment);
+  delivery.position.stage(head);
+  if (!cell_.head.cas(head, head + kNextPosition + id)) {
+    release(use, id, delivery.state.load());
+    return false;
+  }
+  deliveries_.settleHead(use);
+  receipt.delivery = id;
+  return true;
+}
+
+bool Channel::takeAt(uint64_t head, bool holds, Transfer& transfer, Receipt& receipt) {
+  if (head != positionIn(head)) {
+    StorageUse use(member(), cell_);
+    deliveries_.settleHead(use);
+    return false;
+  }
+  const BlockId segment = cell_.firstSegment.load();
+  const bool wasRead = segments_.read(segment, head, transfer);
+  const bool mayBeSound = wasRead || segments_.isFirstSpent();
+  if (cell_.firstSegment.load() != segment) return false;
+  if (!mayBeSound && cell_.head.load() == head) cell_.throwDamaged();
+  cell_.checkPresent();
+
+  const bool isTaken = wasRead && (holds ? advanceHolding(head, segment, receipt)
+                                         : cell_.head.cas(head, head + kNextPosition));
+  receipt.attempt = 1;
+  if (segments_.isFirstSpent()) {
+    StorageUse use(member(), cell_);
+    freeSpentSegments(use);
+  }
+  return isTaken;
+}
+
+bool Channel::takeOrphan(bool holds, Transfer& transfer, Receipt& receipt) {
+  if (!deliveries_.areUsed()) return false;
+  // Patrols search too, but receivers that always find a message never wait, and so never patrol.
+  const Nanos now = os::now();
+  const Nanos sinceSearch = elapsed(cell_.searchedForOrphansAt.peek(), now);
+  if (sinceSearch > kAlertInterval || sinceSearch < -kAlertInterval) searchForOrphans(now);
+  if (cell_.mayHaveOrphans.load() == 0) return false;
+
+  for (const Deliveries::Orphan& orphan : deliveries_.orphans()) {
+    Delivery& delivery = deliveries_.at(orphan.id);
+    uint64_t state;
+    {
+      // Its holder is dead, so if this does not confirm it, it never had the message.
+      StorageUse use(member(), cell_);
+      deliveries_.settleHead(use);
+      state = delivery.state.load();
+      if (!node::isSameUse(state, orphan.state)) continue;
+      if (!Delivery::isHeld(state)) {
+        release(use, orphan.id, state);
+        continue;
+      }
+    }
+    const bool wasRead = segments_.read(delivery.segment.load(), delivery.position.load(), transfer);
+    if (!wasRead && delivery.state.load() == state) cell_.throwDamaged();
+    receipt.delivery = orphan.id;
+    receipt.attempt = Delivery::attemptOf(state) + 1;
+    const uint64_t next = Delivery::takenFor(state, member().id(), receipt.attempt);
+    StorageUse use(member(), cell_);
+    if (holds ? delivery.state.cas(state, next | node::kPublished) : release(use, orphan.id, state)) {
+      return true;
+    }
+  }
+  cell_.mayHaveOrphans.store(0);  // if another has died just now, the next search finds it
   return false;
 }
 
-Status SendWait::attempt() {
-  const auto hasRoom = [&] {
-    return channel_.length() + countStarvingAhead() < channel_.shape_.capacity;
-  };
-  if (channel_.isClosed()) return Status::kClosed;
-  if (!(hasRoom() || spinsUntil(hasRoom)) || !takeLatch()) return Status::kPending;
-  const Status status = channel_.append(buffer_);
-  channel_.cell_.sender.release();
-  dispatch();
-  return status;
-}
-
-Status ReceiveWait::attempt() {
-  for (;;) {
-    const bool wasClosed = channel_.isClosed();
-    const uint64_t head = channel_.cell_.head.load();
-    const uint64_t length = channel_.length();
-    if (length == 0 && wasClosed) return Status::kClosed;
-    if (length <= countStarvingAhead()) {
-      if (spinsUntil([&] { return channel_.length() > length; })) continue;
-      return Status::kPending;
-    }
-    message::read(buffer_, channel_.placeOf(head), channel_.shape_.maxBytes);
-    if (!channel_.cell_.head.cas(head, head + 1)) continue;
-    if (length > 1)
-      message::prefetchLike(buffer_, channel_.placeOf(head + 1), channel_.shape_.maxBytes);
-    dispatch();
-    return Status::kDone;
-  }
+// A delivery names its segment before that leaves the list, so the list is read first.
+bool Channel::listBlocks(Space& space, Ref ref, std::vector<BlockId>& out) {
+  ChannelCell& cell = space.cell<ChannelCell>(ref);
+  if (!Segments(space, cell).list(out)) return false;
+  Deliveries(space, cell).list(out);
+  return true;
 }
 
 }  // namespace shmsync

@@ -1,104 +1,90 @@
-// A bounded queue of messages in a ring.
+// A bounded queue of messages of any size.
 //
-// A sender copies its message into the place at the tail, and then advances the tail. A receiver
-// copies the message at the head, and then advances the head, starting again if another got there
-// first. Each takes effect in that one last write, so a death tears nothing.
+// A sender takes the latch, writes its message where nobody looks, and then advances the tail. A
+// receiver copies the message at the head, and then advances the head, starting again if another got
+// there first. Each takes effect in that one last write, so a death tears nothing, and a receiver
+// that is stopped holds nobody up. segments.h has the storage, and deliveries.h the messages that
+// outlive their receiver.
 #pragma once
 
 #include "../wait/wait.h"
+#include "deliveries.h"
 #include "kind.h"
-#include "latch.h"
-#include "message.h"
+#include "segments.h"
 
 namespace shmsync {
 
-// The ring follows it. Senders and receivers write to different cache lines.
-struct ChannelCell : CellHead {
-  Shared<uint64_t> tail;  // messages ever sent, and Channel::kClosed
-  Latch sender;
-  uint32_t unused[11];
-  Shared<uint64_t> head;  // messages ever received
-  uint64_t unusedToo[7];
-};
-static_assert(sizeof(ChannelCell) == 128);
-
-struct ChannelShape {
-  uint32_t capacity;
-  uint32_t maxBytes;
-  uint64_t size() const { return sizeof(ChannelCell) + capacity * message::stride(maxBytes) * 8; }
+// What a receiver learns besides the message.
+struct Receipt {
+  uint32_t source;      // which of the channels that it waited for
+  DeliveryId delivery;  // for finish(), if it holds the message
+  uint32_t attempt;
 };
 
 class Channel {
  public:
-  static constexpr uint64_t kClosed = 1ull << 63;
-
-  Channel(Member& member, Ref ref, ChannelShape shape)
-      : cell_(member.space().cell<ChannelCell>(ref, shape.size())),
-        shape_(shape),
+  Channel(Member& member, Ref ref)
+      : cell_(member.space().cell<ChannelCell>(ref)),
+        segments_(member.space(), cell_),
+        deliveries_(member.space(), cell_),
         senders_(member, listIdOf(ref, Role::kSend)),
-        receivers_(member, listIdOf(ref, Role::kReceive)) {}
+        receivers_(member, listIdOf(ref, Role::kReceive)) {
+    cell_.checkPresent();
+  }
 
   void close();
-  bool isClosed() const { return cell_.tail.load() & kClosed; }
-  uint64_t length() const;
+  void reopen();
+  bool isClosed() const { return cell_.tail.load() & ChannelCell::kClosed; }
+  // The messages that are yet to be received, those of dead receivers among them.
+  uint64_t length() const { return queued() + countOrphans(); }
+  // The messages that live receivers hold.
+  uint32_t held() const;
+  // Ends this member's hold on a message.
+  void finish(DeliveryId id);
+  // Appends a message, whatever the capacity, to a channel that nobody else is using.
+  void restore(const Payload& message) { append(message); }
+
   void dispatch();
-  void repair() { cell_.sender.repair(senders_.member().space()); }
+  void repair();
+  static bool listBlocks(Space& space, Ref ref, std::vector<BlockId>& out);
 
  private:
   friend class SendWait;
-  friend class ReceiveWait;
-  Shared<uint64_t>* placeOf(uint64_t position) const;
-  Status append(const uint64_t* message);
+  friend class TakeWait;
+
+  Member& member() const { return senders_.member(); }
+  uint64_t queued() const;
+  uint32_t countOrphans() const;
+  bool hasRoomPast(uint32_t reserved) const;
+  bool hasMessagesPast(uint32_t reserved, uint64_t head) const;
+  // Closed, with nothing left to receive. A message that `holder` holds does not count.
+  bool isDrained(MemberId holder) const;
+
+  bool append(const Payload& message);
+  // Each copies a message to `transfer` and takes it, or returns false.
+  bool takeAt(uint64_t head, bool holds, Transfer& transfer, Receipt& receipt);
+  bool takeOrphan(bool holds, Transfer& transfer, Receipt& receipt);
+  bool advanceHolding(uint64_t head, BlockId segment, Receipt& receipt);
+
+  void searchForOrphans(Nanos now);
+  bool release(StorageUse& use, DeliveryId id, uint64_t state);
+  void freeSpentSegments(StorageUse& use);
 
   ChannelCell& cell_;
-  const ChannelShape shape_;
+  const Segments segments_;
+  const Deliveries deliveries_;
   const WaitList senders_;
   const WaitList receivers_;
 };
 
-// Reads `buffer` at each attempt, since an async caller's may move. May end as kClosed.
-class ChannelWait : public Wait {
- protected:
-  ChannelWait(const Caller& caller, Ref ref, Role role, ChannelShape shape, uint64_t* const& buffer)
-      : Wait(caller, listIdOf(ref, role)), channel_(caller.member, ref, shape), buffer_(buffer) {}
-
-  void dispatch() final { channel_.dispatch(); }
-  void repair() final { channel_.repair(); }
-  bool spinsBeforeSleep() final { return false; }  // it has spun before publishing
-
-  Channel channel_;
-  uint64_t* const& buffer_;
-};
-
-class SendWait final : public ChannelWait {
- public:
-  SendWait(const Caller& caller, Ref ref, ChannelShape shape, uint64_t* const& buffer)
-      : ChannelWait(caller, ref, Role::kSend, shape, buffer) {}
-
- private:
-  Status attempt() override;
-  bool takeLatch();
-};
-
-class ReceiveWait final : public ChannelWait {
- public:
-  ReceiveWait(const Caller& caller, Ref ref, ChannelShape shape, uint64_t* const& buffer)
-      : ChannelWait(caller, ref, Role::kReceive, shape, buffer) {}
-
- private:
-  Status attempt() override;
-};
-
 inline constexpr KindTraits kChannelTraits = {
     .kind = Kind::kChannel,
-    .cellSize =
-        [](const Parameters& parameters) {
-          return ChannelShape{static_cast<uint32_t>(parameters[0]),
-                              static_cast<uint32_t>(parameters[1])}
-              .size();
-        },
+    .cellSize = fixedSize<sizeof(ChannelCell)>,
     .sweepCell = [](Member& by, Ref ref,
                     uint32_t slot) { by.space().cell<ChannelCell>(ref).sender.sweep(slot); },
+    .listBlocks = Channel::listBlocks,
+    .settingsChanged = [](Member& by, Ref ref) { Channel(by, ref).dispatch(); },
+    .isBusy = [](Member& by, Ref ref) { return Channel(by, ref).held() > 0; },
 };
 
 }  // namespace shmsync
