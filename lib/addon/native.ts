@@ -132,9 +132,13 @@ export interface Native {
   removeRegion(options: FileOptions): boolean
   /** The same for every path to one file, and '' if there is none. */
   fileId(path: string): string
+  /** The same, for the file that has been joined, wherever its path now leads. */
+  fileIdOf(home: number): string
   regionDirectory(): string
   userId(): number
   threadIdIn(home: number): number
+  /** Changes how this thread is shown to others, alive or dead. */
+  setIdentity(home: number, pid: number, threadId: number): void
   nonceOf(home: number): string
   lockDescriptor(home: number): number
   findObject(home: number, name: string): NamedObject | undefined

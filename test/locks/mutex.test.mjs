@@ -1,20 +1,21 @@
-// What is particular to Mutex. The rules that it shares with the rest are in ../rules/.
+// What is particular to Mutex. The rules that it shares with the rest are in ../rules/,
+// and its two modes in ../wait/fairness.test.mjs.
 
 import { setTimeout as sleep } from 'node:timers/promises'
 import { DeadlockError, Mutex, OwnerDiedError } from 'shmsync'
 import { describe, expect, test } from 'vitest'
-import { homes, startWorker, threads, thrownBy, until, untilWaiting } from '../support/index.mjs'
-import { inHomes, inHomesAndWays, kinds, useStage, ways } from '../support/stage.mjs'
+import { spaces, startWorker, threads, thrownBy, untilWaiting } from '../support/index.mjs'
+import { kinds, useStage, ways } from '../support/stage.mjs'
 
 const { create, enlist } = useStage()
 const [kind] = kinds
 
-describe.for(homes)('between $name', (home) => {
-  const row = { kind, home }
+describe.for(spaces)('between $name', (space) => {
+  const row = { kind, space }
 
   test('no update is lost, whichever of the methods each contender uses', async () => {
     const subject = create(row)
-    const count = home.cells(1)
+    const count = space.cells(1)
     const methods = ['lock', 'tryLock', 'guard', 'lockAsync', 'withLock', 'withLockAsync']
     const contend = async ({ state, cells, block }, handle, method) => {
       const mutex = state.subject.primitive
@@ -36,7 +37,7 @@ describe.for(homes)('between $name', (home) => {
         ;(hold?.unlock ? hold : mutex).unlock()
       }
     }
-    const peers = await Promise.all(methods.map(() => enlist(subject, home)))
+    const peers = await Promise.all(methods.map(() => enlist(subject, space)))
     await Promise.all(peers.map((peer, i) => peer.run(contend, count.handle, methods[i])))
     expect(count[0]).toBe(2000 * methods.length)
   })
@@ -45,7 +46,7 @@ describe.for(homes)('between $name', (home) => {
     const subject = create(row)
     const free = { locked: false, starving: false, abandoned: false, owner: null, waiters: [] }
     expect(subject.inspect()).toMatchObject(free)
-    const [holder, waiter] = [await enlist(subject, home), await enlist(subject, home)]
+    const [holder, waiter] = [await enlist(subject, space), await enlist(subject, space)]
     await holder.shut()
     const passed = waiter.pass('blocking')
     await untilWaiting(subject)
@@ -102,50 +103,6 @@ describe.for(homes)('between $name', (home) => {
     // oxlint-disable-next-line unicorn/no-thenable
     expect(() => mutex.withLock(() => ({ then() {} }))).toThrow(TypeError)
     expect(mutex.inspect().locked).toBe(false)
-  })
-})
-
-describe('the two modes', () => {
-  test.for(inHomes([kind]))('a newcomer may barge past a waiter: $title', async (row) => {
-    const subject = create(row)
-    const mutex = subject.primitive
-    // The waiter must be under 1 ms old, which a loaded machine allows only now and then.
-    await until(async () => {
-      mutex.lock()
-      const passed = subject.pass('async')
-      mutex.unlock()
-      const barged = mutex.tryLock()
-      if (barged) mutex.unlock()
-      await passed
-      return barged
-    })
-  })
-
-  test.for(inHomesAndWays([kind]))('a long wait ends the barging: $title', async (row) => {
-    const subject = create(row)
-    const mutex = subject.primitive
-    const waiter = await enlist(subject, row.home)
-    const pause = new Int32Array(new SharedArrayBuffer(4))
-    let refused = false
-    // The waiter may win by luck instead, so it waits again until it has needed the hand-off.
-    await until(async () => {
-      mutex.lock()
-      const taken = waiter.run(async ({ state }, way) => {
-        const mutex = state.subject.primitive
-        state.guard = await (way === 'async' ? mutex.lockAsync() : mutex.guard())
-      }, row.way)
-      await untilWaiting(subject)
-      await until(() => mutex.inspect().starving)
-      do {
-        Atomics.wait(pause, 0, 0, 0.3)
-        refused = mutex.inspect().starving
-        mutex.unlock()
-      } while (mutex.tryLock())
-      await taken
-      await waiter.run(({ state }) => state.guard.unlock())
-      return refused
-    })
-    expect(mutex.inspect()).toMatchObject({ locked: false, starving: false })
   })
 })
 

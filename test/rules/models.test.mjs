@@ -3,7 +3,8 @@
 import * as fc from 'fast-check'
 import { Channel, Cond, KeyedMutex, Mutex, Once, RWMutex, Semaphore, WaitGroup } from 'shmsync'
 import { describe, test } from 'vitest'
-import { homes } from '../support/index.mjs'
+import { canHoldClock } from '../support/clock.mjs'
+import { spaces } from '../support/index.mjs'
 import { checkModel } from '../support/model.mjs'
 
 const NOT_HELD = { error: 'NotHeldError' }
@@ -204,8 +205,9 @@ const models = [
   OnceModel,
 ]
 
-describe.for(homes)('between $name', (home) => {
-  test.for(models.map((Model) => ({ Model, name: Model.name })))('$name', ({ Model }) =>
-    checkModel(Model, home, 40),
+describe.for(spaces)('between $name', (space) => {
+  const checkable = models.filter((Model) => canHoldClock || !Model.hasTwoLines)
+  test.for(checkable.map((Model) => ({ Model, name: Model.name })))('$name', ({ Model }) =>
+    checkModel(Model, space, 40),
   )
 })

@@ -1,16 +1,15 @@
 // Peers that each use one primitive, for the tests of what that primitive alone promises.
 
 import { expect } from 'vitest'
-import { homes } from './homes.mjs'
+import { spaces } from './spaces.mjs'
 import { useStage } from './stage.mjs'
-import { until } from './wait.mjs'
 
 const { borrow } = useStage()
 
 /** Cases for `test.for`. `suffix` turns a blocking method's name into that way's. */
-export const homesAndWays = homes.flatMap((home) => [
-  { home, suffix: '', title: `${home.name}, blocking` },
-  { home, suffix: 'Async', title: `${home.name}, async` },
+export const spacesAndWays = spaces.flatMap((space) => [
+  { space, suffix: '', title: `${space.name}, blocking` },
+  { space, suffix: 'Async', title: `${space.name}, async` },
 ])
 
 /** Gives `peer` its own object for `primitive`, as `state.it`. A Cond's lock must be exclusive. */
@@ -27,8 +26,8 @@ export function point(peer, primitive) {
  * Borrows a peer that has `primitive` as `state.it`. Its `call(method, ...args)` calls a method
  * there, and keeps a guard that comes back in `state.guards`.
  */
-export async function remote(home, primitive) {
-  const peer = borrow(home)
+export async function remote(space, primitive) {
+  const peer = borrow(space)
   await point(peer, primitive)
   const call = async ({ state }, method, args) => {
     const result = await state.it[method](...args)
@@ -38,32 +37,18 @@ export async function remote(home, primitive) {
   return Object.assign(peer, { call: (method, ...args) => peer.run(call, method, args) })
 }
 
-export function remotes(count, home, primitive) {
-  return Promise.all(Array.from({ length: count }, () => remote(home, primitive)))
+export function remotes(count, space, primitive) {
+  return Promise.all(Array.from({ length: count }, () => remote(space, primitive)))
 }
 
-/** A waiter that has not answered its turn in this time may be skipped. */
-export const LAPSE_MS = 3
-
 /**
- * Checks the order in which waiters get in. `round` queues them, and resolves to `{ open, turns }`:
- * a function that lets them go, and for each waiter, in the right order, a promise of the
- * `process.hrtime.bigint()` at which it was inside. Those in a nested array may go in any order.
- *
- * Order holds only among waiters that are able to run, so a round proves nothing if the system kept
- * one off the processor for long enough to be skipped. Any quicker overtaking is a failure.
+ * Checks the order in which waiters got in, under a held clock. `turns` has for each waiter, in the
+ * right order, a promise of the `process.hrtime.bigint()` at which it was inside. Those in a nested
+ * array may go in any order.
  */
-export function expectOrder(round) {
-  return until(async () => {
-    const { open, turns } = await round()
-    const openedAt = process.hrtime.bigint()
-    await open()
-    const groups = await Promise.all(turns.map((turn) => Promise.all([turn].flat())))
-    const overtakers = groups.flatMap((group, index) => {
-      const earlier = groups.slice(0, index).flat()
-      return group.filter((time) => earlier.some((other) => time < other))
-    })
-    for (const time of overtakers) expect(Number(time - openedAt) / 1e6).toBeGreaterThan(LAPSE_MS)
-    return overtakers.length === 0
-  })
+export async function expectOrder(turns) {
+  const groups = await Promise.all(turns.map((turn) => Promise.all([turn].flat())))
+  const entries = groups.flatMap((times, group) => times.map((time) => ({ time, group })))
+  const served = entries.toSorted((a, b) => Number(a.time - b.time))
+  expect(served.map(({ group }) => group)).toEqual(entries.map(({ group }) => group))
 }
