@@ -5,41 +5,51 @@ import { each, faster } from '../harness/rows.js'
 import type { Exchange } from '../roles/exchange.js'
 import { teamTrial } from '../team/trial.js'
 
-function pair(name: string, among: Among, role: Exchange, serialization?: 'advanced'): Trial {
-  const space = among === 'threads' ? 'memory' : 'region'
-  return teamTrial({ name, among, space, roles: [role, role], serialization })
+type Load = Pick<Exchange, 'payload' | 'bytes'>
+
+/** Each message, and its targets beside `child.send` and `postMessage`. */
+const MESSAGES: (Load & Record<Among, number>)[] = [
+  { payload: 'json', bytes: 100, processes: 4, threads: 2 },
+  { payload: 'text', bytes: 4096, processes: 5, threads: 1.5 },
+  { payload: 'bytes', bytes: 64, processes: 5, threads: 1.5 },
+  { payload: 'bytes', bytes: 4096, processes: 5, threads: 1.5 },
+  { payload: 'bytes', bytes: 2 ** 16, processes: 5, threads: 1.5 },
+  { payload: 'bytes', bytes: 2 ** 20, processes: 5, threads: 1.5 },
+  { payload: 'rich', bytes: 64, processes: 2, threads: 1 },
+]
+
+function pair(name: string, among: Among, how: Omit<Exchange, 'role'>): Trial {
+  const role: Exchange = { role: 'exchange', ...how }
+  const needsAdvanced = how.via === 'port' && (how.payload === 'bytes' || how.payload === 'rich')
+  return teamTrial({
+    name: `${name} ${how.payload}-${how.bytes}`,
+    among,
+    space: among === 'threads' ? 'memory' : 'region',
+    roles: [role, role],
+    serialization: needsAdvanced ? 'advanced' : undefined,
+  })
+}
+
+function versusPort(id: string, among: Among, how: Omit<Exchange, 'role'>, bound: number): Row {
+  const peer = among === 'threads' ? 'postMessage' : 'child.send'
+  return faster(id, pair('channel', among, how), pair(peer, among, { ...how, via: 'port' }), bound)
 }
 
 export function rows(): Row[] {
-  const versusPort = (
-    id: string,
-    among: Among,
-    how: Omit<Exchange, 'role'>,
-    bound: number,
-  ): Row => {
-    const role: Exchange = { role: 'exchange', ...how }
-    const name = among === 'threads' ? 'postMessage' : 'child.send'
-    const serialization = how.payload === 'bytes' ? 'advanced' : undefined
-    const peer = pair(
-      `${name} ${how.payload}-${how.bytes}`,
-      among,
-      { ...role, via: 'port' },
-      serialization,
-    )
-    return faster(id, pair(`channel ${how.payload}-${how.bytes}`, among, role), peer, bound)
-  }
   const streams = each(['processes', 'threads'] as const, (among) =>
-    each(['json', 'bytes'] as const, (payload) =>
-      each([64, 4096], (bytes) =>
-        versusPort(
-          `channel/${among}/${payload}-${bytes}`,
-          among,
-          { via: 'blocking', payload, bytes, echo: false },
-          among === 'processes' ? 5 : 2,
-        ),
-      ),
+    each(MESSAGES, ({ payload, bytes, [among]: bound }) =>
+      each(['blocking', 'async'] as const, (via) => {
+        const id = `channel/${among}/${payload}-${bytes}/${via}`
+        return versusPort(id, among, { via, payload, bytes, echo: false }, bound)
+      }),
     ),
   )
-  const roundTrip = { via: 'async', payload: 'json', bytes: 64, echo: true } as const
-  return [...streams, versusPort('channel/round-trip/async', 'processes', roundTrip, 1)]
+  const small = { payload: 'json', bytes: 100, echo: false } as const
+  const holding = each(['blocking', 'async'] as const, (via) => {
+    const ours = pair('withMessage', 'processes', { ...small, via, holds: true })
+    const plain = pair('channel', 'processes', { ...small, via })
+    return faster(`channel/with-message/${via}`, ours, plain, 0.5)
+  })
+  const roundTrip = { ...small, via: 'async', echo: true } as const
+  return [...streams, ...holding, versusPort('channel/round-trip/async', 'processes', roundTrip, 1)]
 }

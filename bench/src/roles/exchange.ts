@@ -8,12 +8,15 @@ export interface Exchange {
   role: 'exchange'
   /** `port` is `child.send` among processes, and `postMessage` among threads. */
   via: 'blocking' | 'async' | 'port'
-  payload: 'json' | 'bytes'
+  /** `rich` is an object with a Date, a Map and a Buffer. */
+  payload: 'json' | 'text' | 'bytes' | 'rich'
   bytes: number
   echo: boolean
+  /** Whether the receiver uses `withMessage` in place of `receive`. */
+  holds?: boolean
 }
 
-type Message = Uint8Array | { number: number; text: string }
+type Message = Uint8Array | string | { number: number; [field: string]: unknown }
 /** Gives the next message to send, or nothing when there are no more. */
 type Source = () => Message | undefined
 /** Takes a message, and returns whether more will come. */
@@ -28,19 +31,38 @@ interface Transport {
 }
 
 /** Messages in flight: the channel's capacity, and the same limit for the peers, which have none. */
-const CAPACITY = 256
+function capacityFor({ bytes }: Exchange): number {
+  return Math.min(256, 2 ** 24 / bytes)
+}
+
 const LAST = -1
-const JSON_OVERHEAD = JSON.stringify({ number: 100_000, text: '' }).length
+const DIGITS = 10
+
+function job(number: number, path: string): Message {
+  return { number, type: 'resize', path, width: 640, height: 480, crop: true }
+}
+
+function richJob(number: number, data: Buffer): Message {
+  return { number, at: new Date(), tags: new Map([['size', 2], ['owner', 7]]), data }
+}
 
 function codec({ payload, bytes }: Exchange): {
   make: (number: number) => Message
   read: (message: Message) => number
 } {
-  if (payload === 'json') {
-    const text = 'x'.repeat(bytes - JSON_OVERHEAD)
+  if (payload === 'json' || payload === 'rich') {
+    const path = 'x'.repeat(Math.max(0, bytes - JSON.stringify(job(100_000, '')).length))
+    const data = Buffer.alloc(bytes)
     return {
-      make: (number) => ({ number, text }),
+      make: (number) => (payload === 'json' ? job(number, path) : richJob(number, data)),
       read: (message) => (message as { number: number }).number,
+    }
+  }
+  if (payload === 'text') {
+    const rest = 'x'.repeat(bytes - DIGITS)
+    return {
+      make: (number) => String(number).padEnd(DIGITS) + rest,
+      read: (message) => Number((message as string).slice(0, DIGITS)),
     }
   }
   // Every transport copies a message as it is sent, so one buffer serves for all.
@@ -56,7 +78,7 @@ function codec({ payload, bytes }: Exchange): {
 }
 
 function openChannels(role: Exchange, place: Place): [Channel<Message>, Channel<Message>] {
-  const options = { capacity: CAPACITY, maxBytes: role.bytes + JSON_OVERHEAD }
+  const options = { capacity: capacityFor(role) }
   const open = (name: string): Channel<Message> =>
     primitive(place, {
       open: (region) => region.channel<Message>(name, options),
@@ -73,7 +95,8 @@ function blocking(role: Exchange, place: Place): Transport {
       for (let message; (message = source());) out.send(message)
     },
     receive(sink) {
-      while (sink(out.receive()!));
+      if (role.holds) while (out.withMessage(sink));
+      else while (sink(out.receive()!));
     },
     ask(source, sink) {
       do out.send(source()!)
@@ -94,7 +117,8 @@ function awaiting(role: Exchange, place: Place): Transport {
       for (let message; (message = source());) await out.sendAsync(message)
     },
     async receive(sink) {
-      while (sink((await out.receiveAsync())!));
+      if (role.holds) while (await out.withMessageAsync(sink));
+      else while (sink((await out.receiveAsync())!));
     },
     async ask(source, sink) {
       do await out.sendAsync(source()!)
@@ -108,7 +132,8 @@ function awaiting(role: Exchange, place: Place): Transport {
   }
 }
 
-function port(_: Exchange, place: Place): Transport {
+function port(role: Exchange, place: Place): Transport {
+  const capacity = capacityFor(role)
   const partner = place.partner()
   const events: Record<
     'on' | 'off',
@@ -128,7 +153,7 @@ function port(_: Exchange, place: Place): Transport {
     async send(source) {
       let sent = received[1]!
       for (let message; (message = source()); sent++) {
-        while (sent - received[1]! >= CAPACITY) await nextTurn()
+        while (sent - received[1]! >= capacity) await nextTurn()
         post(partner, message)
       }
     },

@@ -29,14 +29,10 @@ Status SendWait::attempt() {
   if (channel_.isClosed()) return Status::kClosed;
   if (!(hasRoom() || spinsUntil(hasRoom)) || !takeLatch()) return Status::kPending;
   Status status = Status::kPending;
-  try {
+  {
+    const Latch::Release release(channel_.cell_.sender);
     if (channel_.hasRoomPast(0)) status = channel_.append(message) ? Status::kDone : Status::kClosed;
-  } catch (...) {
-    channel_.cell_.sender.release();
-    dispatch();
-    throw;
   }
-  channel_.cell_.sender.release();
   dispatch();
   return status;
 }

@@ -52,7 +52,9 @@ DeliveryId Deliveries::addTable(StorageUse& use) const {
   }
   const Block block = use.allocate(deliveriesIn(index) * sizeof(Delivery));
   for (uint32_t place = 0; place < deliveriesIn(index); place++) {
-    reinterpret_cast<Delivery*>(block.bytes)[place].state.stage(0);
+    Delivery& delivery = reinterpret_cast<Delivery*>(block.bytes)[place];
+    delivery.state.stage(0);
+    delivery.segment.stage(0);
   }
   if (!cell_.deliveryTables[index].cas(0, block.id)) use.free(block.id);
   return deliveryIdOf(index, 0);

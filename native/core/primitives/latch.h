@@ -8,6 +8,18 @@ namespace shmsync {
 
 class Latch {
  public:
+  // Releases a latch that has been taken, however its scope ends.
+  class Release {
+   public:
+    explicit Release(Latch& latch) : latch_(latch) {}
+    ~Release() { latch_.release(); }
+    Release(const Release&) = delete;
+    Release& operator=(const Release&) = delete;
+
+   private:
+    Latch& latch_;
+  };
+
   bool isFree() const { return holder_.load() == 0; }
   bool tryTake(Member& member) { return isFree() && holder_.cas(0, member.id()); }
   void release() { holder_.store(0); }

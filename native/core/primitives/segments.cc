@@ -58,7 +58,7 @@ bool writeIfRoom(const Block& segment, Position position, const Payload& message
     offset = std::max(offset, before.offset + SegmentEntry::padded(before.length));
   }
   const auto limit = static_cast<uint64_t>(reinterpret_cast<std::byte*>(entry) - segment.bytes);
-  if (offset + message.length > limit) return false;
+  if (offset > sizeof(SegmentHead) + kLargeSegment || offset + message.length > limit) return false;
   copyIn(segment.bytes + offset, message.bytes, message.length);
   entry->stage(SegmentEntry{offset, message.length, message.tag}.word());
   return true;
