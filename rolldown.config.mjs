@@ -38,7 +38,17 @@ const common = {
   },
 }
 
+// msgpackr is bundled so that its version, which is part of the region format, is ours to choose.
+const notice = `/* This file includes msgpackr.\n\n${readFileSync('node_modules/msgpackr/LICENSE', 'utf8')}*/`
+
 export default [
-  { ...common, input: parts, plugins: [keepPartsApart] },
+  {
+    ...common,
+    input: parts,
+    plugins: [keepPartsApart],
+    // The build that has no native addon of its own, and compiles no code from what it reads.
+    resolve: { alias: { msgpackr$: 'msgpackr/index-no-eval' } },
+    output: { ...common.output, postBanner: ({ name }) => (name === 'serializers' ? notice : '') },
+  },
   { ...common, input: { cli: 'lib/cli/main.ts' } },
 ]

@@ -105,16 +105,15 @@ bool deleteNow(HANDLE file) {
   return SetFileInformationByHandle(file, kDispositionInfoEx, &flags, sizeof flags);
 }
 
-void rename(HANDLE file, const std::wstring& path) {
+bool tryRename(HANDLE file, const std::wstring& path,
+               FILE_INFO_BY_HANDLE_CLASS manner = FileRenameInfo, DWORD flags = 0) {
   const size_t bytes = path.size() * sizeof(wchar_t);
   std::vector<std::byte> buffer(sizeof(FILE_RENAME_INFO) + bytes);
   auto* request = reinterpret_cast<FILE_RENAME_INFO*>(buffer.data());
   request->FileNameLength = static_cast<DWORD>(bytes);
   std::memcpy(buffer.data() + offsetof(FILE_RENAME_INFO, FileName), path.data(), bytes);
-  if (!SetFileInformationByHandle(file, FileRenameInfo, request,
-                                  static_cast<DWORD>(buffer.size()))) {
-    fail("delete the file");
-  }
+  std::memcpy(buffer.data(), &flags, sizeof flags);  // older headers have no name for this field
+  return SetFileInformationByHandle(file, manner, request, static_cast<DWORD>(buffer.size()));
 }
 
 // Deletes the files that were renamed out of the way, except those that are still mapped.
@@ -249,9 +248,33 @@ void File::unlink() {
   if (!file) fail("delete the file");
   if (deleteNow(file.get())) return;
   const std::wstring directory = directoryOf(state_->path);
-  rename(file.get(), directory + identityOf(state_->file) + kRemovedSuffix);
+  if (!tryRename(file.get(), directory + identityOf(state_->file) + kRemovedSuffix))
+    fail("delete the file");
   file.reset();
   sweepRemoved(directory);
+}
+
+void File::replace(File& old) {
+  PACL access;
+  PSECURITY_DESCRIPTOR descriptor;
+  DWORD error = GetSecurityInfo(old.state_->file, SE_FILE_OBJECT, DACL_SECURITY_INFORMATION,
+                                nullptr, nullptr, &access, nullptr, &descriptor);
+  if (error != ERROR_SUCCESS) fail("read the file's permissions", error);
+  const LocalMemory memory(descriptor);
+  const Handle file = openPath(state_->path, DELETE | READ_CONTROL | WRITE_DAC);
+  if (!file) fail("open the converted file");
+  error = SetSecurityInfo(file.get(), SE_FILE_OBJECT,
+                          DACL_SECURITY_INFORMATION | PROTECTED_DACL_SECURITY_INFORMATION, nullptr,
+                          nullptr, access, nullptr);
+  if (error != ERROR_SUCCESS) fail("set the converted file's permissions", error);
+  if (!FlushFileBuffers(state_->file)) fail("write the converted file");
+
+  // Only a rename with POSIX semantics may replace a file that is open, as the old one is.
+  constexpr auto kRenameInfoEx = static_cast<FILE_INFO_BY_HANDLE_CLASS>(22);
+  constexpr DWORD kFlags = 0x1 /* replace */ | 0x2 /* with POSIX semantics */;
+  if (!tryRename(file.get(), old.state_->path, kRenameInfoEx, kFlags)) {
+    fail("put the converted file in the place of the old one");
+  }
 }
 
 size_t File::readStart(void* bytes, size_t size) const {

@@ -118,15 +118,15 @@ describe('a damaged region', () => {
     bytes.writeUInt32LE(value, objectIn(bytes, name).entry + field)
 
   test('a newer format is refused, with both versions', () => {
-    const bytes = edited((sample) => sample.writeUInt32LE(2, offsets.version))
+    const bytes = edited((sample) => sample.writeUInt32LE(3, offsets.version))
     const path = fileWith(bytes)
     const { message } = expectRefusal(() => Region.open(path), 'VERSION', path)
-    expect(message).toMatch(/version 2.*version 1/)
+    expect(message).toMatch(/version 3.*up to 2/)
     expectUnchanged(path, bytes)
   })
 
   test.for([
-    ['cut after its signature', sampleBytes().subarray(0, 17)],
+    ['cut after its nonce', sampleBytes().subarray(0, 25)],
     ['cut in its tables', sampleBytes().subarray(0, offsets.names)],
     ['cut in its objects', sampleBytes().subarray(0, offsets.heap + 1000)],
     ['with a heap that ends past the file', edited((it) => it.writeUInt32LE(FAR, offsets.top))],

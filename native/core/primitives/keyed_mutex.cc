@@ -158,6 +158,14 @@ void KeyedMutex::markRecovered() {
   if (mine && mine->owner() == member_.id()) mine->claim->state.clear(Claim::kAbandoned);
 }
 
+void KeyedMutex::restoreAbandoned(Identity deadOwner, bool disposable) {
+  const Link link = claim(0);  // a disposable claim could take the place of another
+  if (link == 0) return;
+  Claim& mine = member_.space().block<Claim>(link);
+  mine.deadOwner.store(deadOwner);
+  mine.state.store(abandoned(mine.state.load()) | Claim::flags(false, disposable));
+}
+
 void KeyedMutex::dispatch() {
   waiters_.offerFront([&](const RecordSnapshot&) {
     return !find([](const ClaimSnapshot& entry) { return entry.owner() != 0; });

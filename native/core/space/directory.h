@@ -14,8 +14,8 @@ namespace shmsync {
 
 constexpr size_t kMaxNameBytes = 255;
 
-// What an object is fixed to be when it is made, such as a capacity. The meaning depends on its
-// kind.
+// What an object is fixed to be when it is made, such as an array's length. The meaning depends on
+// its kind.
 using Parameters = uint64_t[2];
 
 struct Shape {
@@ -28,7 +28,12 @@ struct NamedObject {
   std::string name;
   Shape shape;
   Ref ref;
+  Link entry;
+  uint32_t generation;  // tells it from the deleted objects of the same name
 };
+
+// A deleted object keeps its entry, but the calls below pass it over.
+bool isRemoved(Space& space, const NameEntry& entry);
 
 std::optional<NamedObject> findObject(Space& space, std::string_view name);
 // The object of that name, which has another shape if somebody else made it so.

@@ -12,16 +12,11 @@ namespace {
 using os::File;
 using os::LockMode;
 
-// The file's format version, or nothing if it is empty.
-std::optional<uint32_t> readVersion(const File& file) {
-  Signature found{};
-  const size_t length = file.readStart(&found, sizeof found);
-  if (length == 0) return std::nullopt;
-  if (length < sizeof found ||
-      std::memcmp(found.magic, kSignature.magic, sizeof found.magic) != 0) {
-    throw Error(fault::kDamaged, "the file is not a shmsync region");
-  }
-  return found.version;
+void checkVersion(std::optional<uint32_t> version) {
+  if (!version || *version == kSignature.version) return;
+  throw Error(fault::kVersion, "the file has format version " + std::to_string(*version) +
+                                   ", and this release of shmsync knows versions up to " +
+                                   std::to_string(kSignature.version));
 }
 
 // The first opener to find the file at its full size sets the nonce, before anything is stored.
@@ -32,14 +27,11 @@ bool hasBeenUsed(const File& file) {
 }
 
 void prepare(File& file, uint64_t minimumSize) {
-  const std::optional<uint32_t> version = readVersion(file);
+  const std::optional<uint32_t> version = readRegionVersion(file);
+  checkVersion(version);
   if (!version) {
     file.writeStart(&kSignature, sizeof kSignature);
     afterWrite();
-  } else if (*version != kSignature.version) {
-    throw Error(fault::kVersion, "the file has format version " + std::to_string(*version) +
-                                     ", and this release of shmsync knows version " +
-                                     std::to_string(kSignature.version));
   }
   // Some file systems grow a file in several steps, so a short one that has not been used is only
   // unfinished. The size is read second, since a racer may finish the file and use it meanwhile.
@@ -64,6 +56,17 @@ void undoCreation(File& file, bool created) {
 
 }  // namespace
 
+std::optional<uint32_t> readRegionVersion(const File& file) {
+  Signature found{};
+  const size_t length = file.readStart(&found, sizeof found);
+  if (length == 0) return std::nullopt;
+  if (length < sizeof found ||
+      std::memcmp(found.magic, kSignature.magic, sizeof found.magic) != 0) {
+    throw Error(fault::kDamaged, "the file is not a shmsync region");
+  }
+  return found.version;
+}
+
 std::unique_ptr<File> joinRegionFile(const RegionOptions& options, uint64_t minimumSize) {
   Patience withRemover(1000 * kMillisecond);
   Patience withOldUsers(100 * kMillisecond);  // the locks of a dying process do not all go at once
@@ -86,7 +89,7 @@ std::unique_ptr<File> joinRegionFile(const RegionOptions& options, uint64_t mini
       afterWrite();
     }
 
-    const bool isEmpty = !readVersion(*file);
+    const bool isEmpty = !readRegionVersion(*file);
     if (isEmpty && !options.create) throw Error(fault::kDamaged, "the file is empty");
     if (reset && !isEmpty && isOnlyUser(*file)) {
       file->unlink();  // arrays may still map the old file, so it is replaced, not cleared
@@ -94,6 +97,7 @@ std::unique_ptr<File> joinRegionFile(const RegionOptions& options, uint64_t mini
       reset = false;
       continue;
     }
+    checkVersion(readRegionVersion(*file));  // before the lock, which would hold up a migration
     if (!file->tryLock(token::kUsers, LockMode::kShared)) {
       withRemover.waitOrThrow(fault::kInUse, "another process has its file locked exclusively");
       continue;
@@ -132,7 +136,7 @@ bool removeRegionFile(const RegionOptions& options) {
   for (;;) {
     const std::unique_ptr<File> file = File::open(options.path, options.mustOwn);
     if (!file) return false;
-    readVersion(*file);
+    readRegionVersion(*file);
     if (!file->tryLock(token::kUsers, LockMode::kExclusive)) {
       throw Error(fault::kInUse, "it cannot be removed while somebody has it open");
     }

@@ -1,12 +1,14 @@
-// A space is where a set of threads meet: their slots, their records and a heap that only grows.
+// A space is where a set of threads meet: their slots, their records and a heap that never shrinks.
 // There is one for the primitives in this process's memory, and one in each region file.
 #pragma once
 
 #include <array>
 #include <deque>
 #include <mutex>
+#include <vector>
 
 #include "../../base/error.h"
+#include "cell.h"
 #include "record.h"
 
 namespace shmsync {
@@ -25,6 +27,8 @@ class Recovery {
   // Removes every id of a vacant slot from the whole space, so that the slot can be used again. Not
   // just its last member's: after a power cut, the pages of a file may be of different ages.
   virtual void sweep(Member& by, uint32_t slot) const = 0;
+  // The kind's step of that name. False also if there is no such kind.
+  virtual bool listBlocks(Space& space, Kind kind, Ref ref, std::vector<uint64_t>& ids) const = 0;
 
  protected:
   ~Recovery() = default;
@@ -54,6 +58,21 @@ class Space {
   T& cell(Ref ref, uint64_t size = sizeof(T)) {
     return *reinterpret_cast<T*>(refsAreAddresses_ ? ref : reinterpret_cast<Ref>(bytes(ref, size)));
   }
+  // Any word of the space, the header's among them.
+  Word& wordAt(uint64_t offset);
+  // For an address in any of this space's mappings.
+  uint64_t offsetOf(const void* address) const {
+    const auto at = reinterpret_cast<uintptr_t>(address);
+    for (const Mapping* mapping = mapping_.load();; mapping = mapping->earlier) {
+      const uint64_t offset = at - reinterpret_cast<uintptr_t>(mapping->base.get());
+      if (offset < mapping->size) return offset;
+    }
+  }
+  Link linkOf(const void* block) const { return static_cast<Link>(offsetOf(block) / kBlockSize); }
+  Ref refOf(Link cell) {
+    return refsAreAddresses_ ? reinterpret_cast<Ref>(&block<CellHead>(cell)) : cell * kBlockSize;
+  }
+  bool isRegion() const { return !refsAreAddresses_; }
   // The same bytes, kept mapped for as long as the pointer lives.
   std::shared_ptr<std::byte> share(uint64_t offset, uint64_t size);
 
@@ -77,6 +96,7 @@ class Space {
   struct Mapping {
     std::shared_ptr<std::byte> base;
     uint64_t size;
+    const Mapping* earlier = nullptr;  // the last that had another base
     bool holds(uint64_t offset, uint64_t length) const {
       return offset >= sizeof(Header) && offset % kBlockSize == 0 && length <= size &&
              offset <= size - length;
@@ -105,7 +125,8 @@ class Space {
   std::optional<os::Futexes> futexes_;
   std::array<std::atomic<bool>, kSlots> reservedHere_{};
 
-  // A grown space is mapped again from its start. Older mappings stay, so no pointer goes stale.
+  // A space that outgrows its mapping is mapped again. Older mappings stay, so no pointer goes
+  // stale.
   std::mutex remapping_;
   std::deque<Mapping> mappings_;
   std::atomic<const Mapping*> mapping_ = nullptr;
@@ -168,6 +189,7 @@ void forEachNode(Space& space, Shared<Link> (&table)[Buckets], Visit visit) {
 }
 
 constexpr uint64_t blocksFor(uint64_t size) { return (size + kBlockSize - 1) / kBlockSize; }
+constexpr Link announcedIn(uint64_t top) { return (top & ~Header::kGrowing) >> 32; }
 constexpr uint64_t heapEnd(uint64_t top) { return kFirstBlock + (top & UINT32_MAX); }
 
 }  // namespace shmsync
