@@ -156,3 +156,10 @@ export interface Kept {
 export function decode(owner: Labelled, path: string, { tag, bytes }: Kept): unknown {
   return decodeBytes(owner, path, tag, bytes, bytes.length)
 }
+
+/** What a reader would get of a value that has just been encoded. */
+export function revive(owner: Labelled, { tag, payload }: Encoded): unknown {
+  if (typeof payload !== 'object') return tag === Tag.Json ? JSON.parse(payload as string) : payload
+  const bytes = Buffer.from(payload.buffer, payload.byteOffset, payload.length)
+  return decode(owner, '', { tag, bytes })
+}

@@ -7,11 +7,15 @@ import { decodeBytes, NUMBER_BYTES, Tag, tooLarge } from './codec'
 import type { Encoded, Kept, Labelled } from './codec'
 
 /** The words before the bytes in the fixed buffer. */
-const enum Head {
+export const enum Head {
   Length,
   Tag,
   /** Whether the bytes are in memory of their own. */
   IsApart,
+  /** For a message: which of the channels it came from, what holds it, and its attempt. */
+  Source,
+  Delivery,
+  Attempt,
   Words = 16,
 }
 
@@ -66,10 +70,15 @@ export function stage(owner: Labelled, encoded: Encoded, maxBytes: number): numb
   return length
 }
 
+/** What the core says of the value that it has just copied out. */
+export function receipt(word: Head): number {
+  if (head.length === 0) open()
+  return head[word]!
+}
+
 /** The size of the value that the core has just copied out. */
 export function stagedLength(): number {
-  if (head.length === 0) open()
-  return head[Head.Length]!
+  return receipt(Head.Length)
 }
 
 /** The value that the core has just copied out. `path` is the region's, for an error. */

@@ -22,8 +22,8 @@ Napi::Object describeLayout(Environment& environment) {
   layout.set("leaseOffset", offsetof(Record, lease));
   layout.set("groupOne", WaitGroup::kOne);
   layout.set("maxGroupCount", WaitGroup::kMaxCount);
-  layout.set("valueVersionShift", SharedValue::kVersionShift);
-  layout.set("valueOffset", sizeof(CellHead));
+  layout.set("valueStoresShift", SharedValue::kStoresShift);
+  layout.set("valueOffset", sizeof(StorageCell));
   layout.set("blockSize", kBlockSize);
   layout.set("maxNameBytes", kMaxNameBytes);
   layout.set("maxKeyLength", KeyText::kMaxLength);
@@ -47,6 +47,7 @@ Napi::Object initialize(Napi::Env env, Napi::Object object) {
   defineSpaces(exports);
   defineWaiting(exports);
   definePrimitives(exports);
+  defineData(exports);
   defineTransfer(exports);
   defineInspection(exports);
   return object;

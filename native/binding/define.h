@@ -6,7 +6,6 @@
 #include <tuple>
 #include <type_traits>
 
-#include "../core/primitives/channel.h"
 #include "../core/wait/lease.h"
 #include "environment.h"
 
@@ -26,7 +25,7 @@ class Arguments {
   // How many JavaScript arguments a parameter of that type takes.
   template <class T>
   static constexpr size_t kWidth = 1 + 2 * std::is_same_v<T, WaitRequest> +
-                                   std::is_same_v<T, KeyText> + std::is_same_v<T, ChannelShape>;
+                                   std::is_same_v<T, KeyText>;
 
   template <class T>
   T take() {
@@ -41,8 +40,6 @@ class Arguments {
       return {membership, {*membership.member, mode, since == 0 ? kJustArrived : toNanos(since)}};
     } else if constexpr (std::is_same_v<T, Lease>) {
       return {*membership_->member, take<Link>()};
-    } else if constexpr (std::is_same_v<T, ChannelShape>) {
-      return {take<uint32_t>(), take<uint32_t>()};
     } else if constexpr (std::is_same_v<T, KeyText>) {
       return takeKey();
     } else if constexpr (std::is_same_v<T, bool>) {
@@ -149,6 +146,7 @@ class Exports {
 void defineSpaces(Exports& exports);
 void defineWaiting(Exports& exports);
 void definePrimitives(Exports& exports);
+void defineData(Exports& exports);
 void defineTransfer(Exports& exports);
 void defineInspection(Exports& exports);
 

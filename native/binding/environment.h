@@ -65,7 +65,6 @@ class Environment {
   Napi::Env env() const { return env_; }
 
   std::string openingPath;      // names the region in an error from before it has a home
-  uint64_t* scratch = nullptr;  // JavaScript's buffer for messages
   JsTransfer transfer;
   uint64_t keyWords[wordsFor(KeyText::kMaxLength * 2) + 1];
   std::vector<RecordSnapshot> deadlock;  // the cycle that the last kDeadlock was for

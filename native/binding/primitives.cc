@@ -2,7 +2,6 @@
 #include "../core/primitives/cond.h"
 #include "../core/primitives/rw_mutex.h"
 #include "../core/primitives/semaphore.h"
-#include "../core/primitives/shared_value.h"
 #include "../core/primitives/wait_group.h"
 #include "define.h"
 
@@ -123,38 +122,6 @@ void defineCond(Exports& exports) {
                  [](Environment&, Member& member, Ref ref) { Cond(member, ref).broadcast(); });
 }
 
-void defineData(Exports& exports) {
-  exports.define("channelSize", [](Environment&, ChannelShape shape) { return shape.size(); });
-  exports.define("send", [](Environment& e, WaitRequest request, Ref ref, ChannelShape shape) {
-    return e.begin<SendWait>(request, ref, shape, e.scratch);
-  });
-  exports.define("receive", [](Environment& e, WaitRequest request, Ref ref, ChannelShape shape) {
-    return e.begin<ReceiveWait>(request, ref, shape, e.scratch);
-  });
-  exports.define("closeChannel", [](Environment&, Member& member, Ref ref, ChannelShape shape) {
-    Channel(member, ref, shape).close();
-  });
-  exports.define("channelLength", [](Environment&, Member& member, Ref ref, ChannelShape shape) {
-    return Channel(member, ref, shape).length();
-  });
-  exports.define("isChannelClosed", [](Environment&, Member& member, Ref ref, ChannelShape shape) {
-    return Channel(member, ref, shape).isClosed();
-  });
-
-  exports.define("valueSize",
-                 [](Environment&, uint32_t maxBytes) { return SharedValue::size(maxBytes); });
-  exports.define("currentValue", [](Environment&, Member& member, Ref ref, uint32_t maxBytes) {
-    return SharedValue(member, ref, maxBytes).current();
-  });
-  exports.define("loadValue", [](Environment& e, Member& member, Ref ref, uint32_t maxBytes) {
-    return SharedValue(member, ref, maxBytes).load(e.scratch);
-  });
-  exports.define("storeValue", [](Environment& e, WaitRequest request, Ref ref, uint32_t maxBytes,
-                                  uint64_t expectedVersion) {
-    return e.begin<StoreWait>(request, ref, maxBytes, expectedVersion, e.scratch);
-  });
-}
-
 }  // namespace
 
 void definePrimitives(Exports& exports) {
@@ -163,7 +130,6 @@ void definePrimitives(Exports& exports) {
   defineLeases(exports);
   defineGroup(exports);
   defineCond(exports);
-  defineData(exports);
 }
 
 }  // namespace shmsync::binding

@@ -122,9 +122,6 @@ void defineSpaces(Exports& exports) {
   exports.define("isInRegion", [](Environment& e, Napi::Value view) {
     return Region::isMapped(addressOf(e.env(), view));
   });
-  exports.define("useScratch", [](Environment& e, Napi::Value view) {
-    e.scratch = static_cast<uint64_t*>(addressOf(e.env(), view));
-  });
   exports.define("randomDigits", [](Environment&) { return std::to_string(os::randomBits()); });
   exports.define("uniqueNumber", [](Environment&) {
     static std::atomic<uint64_t> last;

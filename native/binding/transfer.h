@@ -3,7 +3,7 @@
 
 #include <napi.h>
 
-#include "../core/primitives/payload.h"
+#include "../core/primitives/channel.h"
 
 namespace shmsync::binding {
 
@@ -16,6 +16,7 @@ class JsTransfer final : public Transfer {
 
   // The fixed buffer that small values go through.
   Napi::ArrayBuffer buffer();
+  Receipt& receipt() { return fixed().receipt; }
   // Names the bytes of a large outgoing value, without keeping them from being collected.
   void lend(Napi::Uint8Array bytes) { lent_ = Napi::Weak(bytes); }
   // Gives up the Buffer that holds a large incoming value.
@@ -26,7 +27,8 @@ class JsTransfer final : public Transfer {
     uint32_t length;
     uint32_t tag;
     uint32_t isApart;  // the bytes are not in `body`
-    uint32_t unused[13];
+    Receipt receipt;
+    uint32_t unused[10];
     std::byte body[64 << 10];
   };
 

@@ -9,9 +9,11 @@
 #include "../../native/core/primitives/semaphore.h"
 #include "../../native/core/primitives/shared_value.h"
 #include "../../native/core/primitives/wait_group.h"
+#include "../../native/core/recovery/objects.h"
 #include "../../native/core/recovery/recovery.h"
 #include "../../native/core/space/directory.h"
 #include "../native/driver.h"
+#include "../native/payloads.h"
 
 namespace shmsync::test {
 
@@ -33,8 +35,6 @@ std::string makeGoodRegion(const std::string& path) {
   const auto lease = [](Member& member, Ref ref, Role role) {
     return Lease::open(member, listIdOf(ref, role));
   };
-  uint64_t words[] = {8 << 2, 42};
-  uint64_t* const message = words;
 
   make("array", {Kind::kArray, 8, {0, 8}});
 
@@ -71,14 +71,22 @@ std::string makeGoodRegion(const std::string& path) {
   await<AcquireWait>(*holder, 0, pool, 3, lease(*holder, pool, Role::kPermits), 2);
   AcquireWait(async, pool, 3, lease(*waiter, pool, Role::kPermits), 2).start();
 
-  const Ref value = make("value", {Kind::kSharedValue, SharedValue::size(8), {8, 0}});
-  await<StoreWait>(*holder, 0, value, 8, 0, message);
-  region->cell<ValueCell>(value).writers[0].tryTake(*holder);
+  const auto makeStored = [&](const char* name, Shape shape) {
+    const NamedObject object = findOrMakeObject(*region, name, shape);
+    askForObject(*holder, object.entry, {{}, {2, 4096}, false});
+    return object.ref;
+  };
+  Message message(1, 3);
+  const Ref value = makeStored("value", {Kind::kSharedValue, sizeof(ValueCell), {}});
+  await<StoreWait>(*holder, 0, value, 0, message);
+  WatchWait(async, value, 1).start();
 
-  constexpr ChannelShape kRing = {1, 8};
-  const Ref channel = make("channel", {Kind::kChannel, kRing.size(), {1, 8}});
-  await<SendWait>(*holder, 0, channel, kRing, message);
-  SendWait(blocking, channel, kRing, message).start();
+  // One message is held, two are queued, and a sender waits.
+  const Ref channel = makeStored("channel", {Kind::kChannel, sizeof(ChannelCell), {}});
+  await<SendWait>(*holder, 0, channel, message);
+  await<ReceiveWait>(*holder, 0, channel, message.receiver(true));
+  for (int i = 0; i < 2; i++) await<SendWait>(*holder, 0, channel, message);
+  SendWait(blocking, channel, message).start();
 
   return readFile(path);
 }

@@ -9,6 +9,7 @@
 #include "../../native/core/space/directory.h"
 #include "../../native/core/wait/deadlock.h"
 #include "../native/driver.h"
+#include "../native/payloads.h"
 
 namespace shmsync::test {
 namespace {
@@ -75,18 +76,24 @@ void useSemaphore(Member& member, Ref ref, uint32_t permits) {
   Semaphore(member, ref, permits).release({member, lease}, permits);
 }
 
-void useValue(Member& member, Ref ref, uint32_t maxBytes) {
-  std::vector<uint64_t> buffer(message::stride(maxBytes));
-  SharedValue(member, ref, maxBytes).load(buffer.data());
-  pass<StoreWait>(member, ref, maxBytes, SharedValue::kAnyVersion, buffer.data());
+void useValue(Member& member, Ref ref) {
+  Message message;
+  pass<WatchWait>(member, ref, 1);
+  pass<ReserveWait>(member, ref, kMillisecond);
+  if (SharedValue(member, ref).stores() != 0) SharedValue(member, ref).load(message);
+  for (int i = 0; i < 3; i++) pass<StoreWait>(member, ref, SharedValue::kAnyStores, message);
 }
 
-void useChannel(Member& member, Ref ref, ChannelShape shape) {
-  std::vector<uint64_t> buffer(message::stride(shape.maxBytes));
-  uint64_t* const words = buffer.data();
-  for (int i = 0; i < 2; i++) pass<ReceiveWait>(member, ref, shape, words);
-  for (int i = 0; i < 2; i++) pass<SendWait>(member, ref, shape, words);
-  Channel(member, ref, shape).close();
+void useChannel(Member& member, Ref ref) {
+  Message message(0, 300);
+  Channel channel(member, ref);
+  channel.length();
+  for (int i = 0; i < 2; i++) pass<SendWait>(member, ref, message);
+  for (const bool holds : {false, true, true, false, false}) {
+    const bool isHeld = pass<ReceiveWait>(member, ref, message.receiver(holds)) && holds;
+    if (isHeld) channel.finish(message.receipt.delivery);
+  }
+  channel.close();
 }
 
 void useKeys(Member& member, Ref table) {
@@ -109,8 +116,6 @@ void useObject(const std::shared_ptr<Member>& self, const NamedObject& object) {
   const auto& [kind, size, parameters] = object.shape;
   const Ref ref = object.ref;
   const auto isModest = [](uint64_t number) { return number >= 1 && number <= kLargestMessage; };
-  const ChannelShape ring = {static_cast<uint32_t>(parameters[0]),
-                             static_cast<uint32_t>(parameters[1])};
   switch (kind) {
     case Kind::kArray:
       if (size > 0) member.space().share(ref, size).get()[size - 1] ^= std::byte{1};
@@ -132,14 +137,10 @@ void useObject(const std::shared_ptr<Member>& self, const NamedObject& object) {
       if (size == kBlockSize && isModest(parameters[0])) useSemaphore(member, ref, parameters[0]);
       return;
     case Kind::kSharedValue:
-      if (isModest(parameters[0]) && size == SharedValue::size(parameters[0])) {
-        useValue(member, ref, parameters[0]);
-      }
+      if (size == sizeof(ValueCell)) useValue(member, ref);
       return;
     case Kind::kChannel:
-      if (isModest(parameters[0]) && isModest(parameters[1]) && size == ring.size()) {
-        useChannel(member, ref, ring);
-      }
+      if (size == sizeof(ChannelCell)) useChannel(member, ref);
       return;
     case Kind::kKeyedMutex:
       if (size == kBlockSize) useKeys(member, ref);

@@ -9,6 +9,8 @@
 
 #include "../../native/core/recovery/recovery.h"
 #include "../../native/core/space/directory.h"
+#include "../../native/core/space/process_cells.h"
+#include "../../native/core/space/settings.h"
 #include "driver.h"
 
 namespace shmsync::test {
@@ -46,6 +48,15 @@ class Fixture {
     return file_ ? findOrMakeObject(*space_, name, {kind, size, {}}).ref
                  : reinterpret_cast<Ref>(memory.data());
   }
+  // For a kind with bulk storage.
+  Ref makeStored(Kind kind, uint64_t size, uint64_t setting = 0) {
+    const Ref ref = file_ ? make(kind, size)
+                          : reinterpret_cast<Ref>(stored_.emplace_back(makeProcessCell(*space_, kind, size)).get());
+    StorageCell& cell = space_->cell<StorageCell>(ref);
+    cell.kind.store(kind);
+    askForSettings(*join(), cell, {{}, {setting}, false});
+    return ref;
+  }
   std::shared_ptr<Member> join(uint32_t number = 0) const {
     return std::make_shared<Member>(space_, number);
   }
@@ -55,6 +66,7 @@ class Fixture {
   std::optional<TempFile> file_;
   std::deque<std::vector<uint64_t>> cells_;
   std::shared_ptr<Space> space_;
+  std::vector<std::shared_ptr<std::byte>> stored_;
 };
 
 // Threads that each join the space, and leave it when their function returns.

@@ -27,8 +27,13 @@ uint32_t Channel::countOrphans() const {
 }
 
 uint32_t Channel::held() const {
-  const uint32_t all = deliveries_.countHeld();
+  const uint32_t all = deliveries_.count(node::kPublished);
   return all - std::min(all, countOrphans());
+}
+
+bool Channel::isBusy() const {
+  const size_t orphans = deliveries_.orphans().size();
+  return deliveries_.count(node::kOwner) > orphans;
 }
 
 bool Channel::hasRoomPast(uint32_t reserved) const {
@@ -133,6 +138,7 @@ void Channel::finish(DeliveryId id) {
 bool Channel::advanceHolding(uint64_t head, BlockId segment, Receipt& receipt) {
   StorageUse use(member(), cell_);
   const DeliveryId id = deliveries_.claim(use, member().id());
+  if (!cell_.keepPresent()) throwRemovedObject();
   Delivery& delivery = deliveries_.at(id);
   delivery.segment.stage(segment);
   delivery.position.stage(head);
@@ -196,7 +202,9 @@ bool Channel::takeOrphan(bool holds, Transfer& transfer, Receipt& receipt) {
     receipt.attempt = Delivery::attemptOf(state) + 1;
     const uint64_t next = Delivery::takenFor(state, member().id(), receipt.attempt);
     StorageUse use(member(), cell_);
-    if (holds ? delivery.state.cas(state, next | node::kPublished) : release(use, orphan.id, state)) {
+    if (!holds && release(use, orphan.id, state)) return true;
+    if (holds && delivery.state.cas(state, next | node::kPublished)) {
+      if (!cell_.keepPresent()) throwRemovedObject();
       return true;
     }
   }

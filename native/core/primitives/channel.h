@@ -39,6 +39,8 @@ class Channel {
   uint64_t length() const { return queued() + countOrphans(); }
   // The messages that live receivers hold.
   uint32_t held() const;
+  // Whether a live receiver holds a message, or is about to.
+  bool isBusy() const;
   // Ends this member's hold on a message.
   void finish(DeliveryId id);
   // Appends a message, whatever the capacity, to a channel that nobody else is using.
@@ -83,8 +85,9 @@ inline constexpr KindTraits kChannelTraits = {
     .sweepCell = [](Member& by, Ref ref,
                     uint32_t slot) { by.space().cell<ChannelCell>(ref).sender.sweep(slot); },
     .listBlocks = Channel::listBlocks,
+    .hasSettings = true,
     .settingsChanged = [](Member& by, Ref ref) { Channel(by, ref).dispatch(); },
-    .isBusy = [](Member& by, Ref ref) { return Channel(by, ref).held() > 0; },
+    .isBusy = [](Member& by, Ref ref) { return Channel(by, ref).isBusy(); },
 };
 
 }  // namespace shmsync

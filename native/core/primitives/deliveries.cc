@@ -117,13 +117,13 @@ std::vector<Deliveries::Orphan> Deliveries::orphans() const {
   return found;
 }
 
-uint32_t Deliveries::countHeld() const {
-  uint32_t count = 0;
+uint32_t Deliveries::count(uint64_t bits) const {
+  uint32_t found = 0;
   find(0, [&](Delivery& delivery, DeliveryId) {
-    count += Delivery::isHeld(delivery.state.load());
+    found += (delivery.state.load() & bits) != 0;
     return false;
   });
-  return count;
+  return found;
 }
 
 void Deliveries::list(std::vector<BlockId>& out) const {

@@ -7,6 +7,7 @@
 // it. Whoever finds an id there confirms that delivery and clears the id before going on.
 #pragma once
 
+#include <algorithm>
 #include <vector>
 
 #include "channel_cell.h"
@@ -54,7 +55,8 @@ class Deliveries {
   bool isAnyHeld(MemberId except) const;
   // Oldest first. They include claims that were never confirmed.
   std::vector<Orphan> orphans() const;
-  uint32_t countHeld() const;
+  // How many have any of those bits in their state.
+  uint32_t count(uint64_t bits) const;
   void list(std::vector<BlockId>& out) const;
 
  private:

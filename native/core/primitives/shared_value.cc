@@ -16,7 +16,6 @@ uint64_t millisecondsNow() { return static_cast<uint64_t>(os::now() / kMilliseco
 uint64_t SharedValue::load(Transfer& transfer) const {
   for (;;) {
     const uint64_t before = current();
-    if (before == 0) return 0;
     const ValueBuffer& buffer = cell_.buffers[bufferOf(before)];
     const std::optional<Block> block = findBlock(member().space(), cell_, buffer.block.peek());
     const uint64_t content = buffer.content.peek();

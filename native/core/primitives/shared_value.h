@@ -50,7 +50,7 @@ class SharedValue {
 
   uint64_t current() const { return cell_.current.load(); }
   uint64_t stores() const { return current() >> kStoresShift; }
-  // Copies the value out, and returns what current() was for it. Zero if there is no value yet.
+  // Copies the value out, and returns what current() was for it.
   uint64_t load(Transfer& transfer) const;
   // Ends this member's reservation, if it still has it.
   void unreserve();
@@ -137,6 +137,9 @@ inline constexpr KindTraits kSharedValueTraits = {
     .cellSize = fixedSize<sizeof(ValueCell)>,
     .sweepCell = SharedValue::sweep,
     .listBlocks = SharedValue::listBlocks,
+    .hasSettings = true,
+    // No buffer has this number, so every load() in lib/ sees a change, and calls the core.
+    .afterRemoval = [](Member& by, Ref ref) { by.space().cell<ValueCell>(ref).current.set(3); },
 };
 
 }  // namespace shmsync

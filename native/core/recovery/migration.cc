@@ -160,7 +160,9 @@ class Copier {
     copies_[from] = {kind, ref};
     switch (kind) {
       case Kind::kChannel:
+        return copyChannel(entry, ref);
       case Kind::kSharedValue:
+        return copyValue(entry, ref);
       case Kind::kArray:
         return copyBytes(space_.bytes(ref, entry.cellSize), contents, entry.cellSize);
       case Kind::kOnce:
@@ -187,7 +189,7 @@ class Copier {
   // The parameters of every kind but an array have become its settings.
   Ref make(std::string_view name, Kind kind, const format1::Name& entry) {
     const auto [first, second] = entry.parameters;
-    const Shape shape = kind == Kind::kArray || kind == Kind::kChannel || kind == Kind::kSharedValue
+    const Shape shape = kind == Kind::kArray
                             ? Shape{kind, entry.cellSize, {first, second}}
                             : Shape{kind, kindInFile(kind).cellSize({}), {first, second}};
     const NamedObject object = findOrMakeObject(space_, name, shape);
@@ -198,6 +200,43 @@ class Copier {
   static void copyBytes(std::byte* to, const std::byte* from, uint64_t length) {
     std::memcpy(to, from, length);
     afterWrite();
+  }
+
+  // A message is its length above a tag of two bits, and then room for `maxBytes`.
+  static uint64_t strideOf(uint64_t maxBytes) { return 8 + wordsFor(maxBytes) * 8; }
+  Payload messageAt(uint64_t at, uint64_t maxBytes) const {
+    const auto header = old_.read<uint64_t>(at);
+    checkSound(header >> 2 <= maxBytes && maxBytes <= Payload::kMaxLength);
+    const auto length = static_cast<uint32_t>(header >> 2);
+    return {static_cast<uint8_t>(header & 3), length, old_.bytes(at + 8, length)};
+  }
+
+  void copyChannel(const format1::Name& entry, Ref ref) {
+    constexpr uint64_t kTail = 8, kHead = 64, kRing = 128;
+    const uint64_t from = entry.cell * kBlockSize;
+    const auto [capacity, maxBytes] = entry.parameters;
+    checkSound(maxBytes <= Payload::kMaxLength &&
+               entry.cellSize == kRing + capacity * strideOf(maxBytes));
+    const auto tail = old_.read<uint64_t>(from + kTail);
+    const auto head = old_.read<uint64_t>(from + kHead);
+    const uint64_t length = (tail & ~format1::kClosed) - head;
+    checkSound(length <= capacity);
+    Channel channel(member_, ref);
+    for (uint64_t i = 0; i < length; i++) {
+      channel.restore(messageAt(from + kRing + (head + i) % capacity * strideOf(maxBytes), maxBytes));
+    }
+    if (tail & format1::kClosed) channel.close();
+  }
+
+  void copyValue(const format1::Name& entry, Ref ref) {
+    constexpr uint64_t kCurrent = 8, kBuffers = 64;
+    const uint64_t from = entry.cell * kBlockSize;
+    const uint64_t maxBytes = entry.parameters[0];
+    checkSound(entry.cellSize == kBuffers + 3 * strideOf(maxBytes));
+    const auto current = old_.read<uint64_t>(from + kCurrent);
+    if (current >> 2 == 0) return;  // its maker died before storing the initial value
+    const Payload value = messageAt(from + kBuffers + current % 4 % 3 * strideOf(maxBytes), maxBytes);
+    SharedValue(member_, ref).restore(value, current >> 2);
   }
 
   void copyMutex(uint64_t from, Ref ref) {

@@ -73,6 +73,7 @@ enum class Role : uint8_t {
   kSend,
   kReceive,
   kStore,
+  kWatch,
 };
 constexpr uint8_t kRoles = 16;
 constexpr bool namesCell(Role role) { return role != Role::kKey; }

@@ -32,6 +32,7 @@ Notifier::~Notifier() {
 }
 
 void Notifier::add(Id id, Wait& wait) {
+  for (const std::unique_ptr<Wait>& partner : wait.partners()) add(id, *partner);
   std::lock_guard lock(mutex_);
   buckets_[wait.link() % 64].push_back({id, &wait});
   count_++;
@@ -40,6 +41,7 @@ void Notifier::add(Id id, Wait& wait) {
 }
 
 void Notifier::remove(Wait& wait) {
+  for (const std::unique_ptr<Wait>& partner : wait.partners()) remove(*partner);
   std::lock_guard lock(mutex_);
   count_ -= std::erase_if(buckets_[wait.link() % 64],
                           [&](const Watched& watched) { return watched.wait == &wait; });

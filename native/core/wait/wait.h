@@ -11,6 +11,8 @@
 #pragma once
 
 #include <exception>
+#include <memory>
+#include <span>
 #include <utility>
 
 #include "wait_list.h"
@@ -65,15 +67,17 @@ class Wait {
   // let a worker be terminated.
   Status sleep(Nanos deadline);
   // Gives up the record, and passes on any offer that was made to it.
-  void leave();
+  virtual void leave();
 
   // Returns the time until the next patrol. The notifier's thread calls this too.
-  Nanos patrol(Nanos now);
+  virtual Nanos patrol(Nanos now);
   // Has the next poll() throw what a patrol on another thread has met.
   void failWith(std::exception_ptr error);
-  bool isWoken() const { return (record_->state.load() & Record::kWoken) != 0; }
+  virtual bool isWoken() const { return (record_->state.load() & Record::kWoken) != 0; }
   // Whether the wait stays published after it has ended, until its caller leaves.
   virtual bool lingers() const { return false; }
+  // For a wait on several primitives: its records in the lists of the others.
+  virtual std::span<const std::unique_ptr<Wait>> partners() const { return {}; }
 
   Member& member() const { return list_.member(); }
   Link link() const { return arrival_.link; }

@@ -55,14 +55,6 @@ bool WaitList::offer(const RecordSnapshot& entry) const {
   return canRun;
 }
 
-void WaitList::offerAll() const {
-  for (bool again = true; std::exchange(again, false);) {
-    forEach([&](const RecordSnapshot& entry) {
-      if (!entry.is(Record::kWoken) && !offer(entry)) again = true;
-    });
-  }
-}
-
 bool WaitList::wake(const RecordSnapshot& entry) const {
   return entry.is(Record::kAsync) ? member_.wakeAsync(entry.owner(), entry.link)
                                   : member_.wake(entry.owner(), Slot::kBlocking);

@@ -71,7 +71,18 @@ class WaitList {
       if (!isAsked || offer(*first)) return;
     }
   }
-  void offerAll() const;
+  // Offers a turn to every waiter that `mayGo` accepts.
+  template <class Filter>
+  void offerEach(Filter mayGo) const {
+    for (bool again = true; std::exchange(again, false);) {
+      forEach([&](const RecordSnapshot& waiter) {
+        if (!waiter.is(Record::kWoken) && mayGo(waiter) && !offer(waiter)) again = true;
+      });
+    }
+  }
+  void offerAll() const {
+    offerEach([](const RecordSnapshot&) { return true; });
+  }
   // Tells a waiter that it has just been marked as woken. True if that proved it to be alive.
   bool wake(const RecordSnapshot& entry) const;
 
