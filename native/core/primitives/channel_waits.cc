@@ -91,7 +91,10 @@ Status ReceiveWait::attempt() {
 }
 
 bool ReceiveWait::isWoken() const {
-  return Wait::isWoken() || std::ranges::any_of(others_, &Wait::isWoken);
+  for (size_t index = 0; index < others_.size(); index++) {
+    if (other(index).isPublished() && other(index).isWoken()) return true;
+  }
+  return Wait::isWoken();
 }
 
 Status ReceiveWait::lastTry() {

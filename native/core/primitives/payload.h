@@ -57,16 +57,35 @@ inline void copyOut(std::byte* to, const std::byte* shared, size_t length) {
   std::atomic_thread_fence(std::memory_order_acquire);
 }
 
-#else  // The sanitizer knows nothing of fences, so it is shown the same order byte by byte.
+#else  // The sanitizer knows nothing of fences, so it is shown the same order access by access.
+
+inline bool isWordAt(const std::byte* shared, size_t left) {
+  return left >= 8 && reinterpret_cast<uintptr_t>(shared) % 8 == 0;
+}
 
 inline void copyIn(std::byte* shared, const std::byte* from, size_t length) {
-  for (size_t i = 0; i < length; i++)
-    reinterpret_cast<Shared<std::byte>*>(shared)[i].stage(from[i]);
+  for (size_t at = 0; at < length;) {
+    if (uint64_t word; isWordAt(shared + at, length - at)) {
+      std::memcpy(&word, from + at, 8);
+      reinterpret_cast<Shared<uint64_t>*>(shared + at)->stage(word);
+      at += 8;
+    } else {
+      reinterpret_cast<Shared<std::byte>*>(shared + at)->stage(from[at]);
+      at++;
+    }
+  }
 }
 
 inline void copyOut(std::byte* to, const std::byte* shared, size_t length) {
-  for (size_t i = 0; i < length; i++) {
-    to[i] = reinterpret_cast<const Shared<std::byte>*>(shared)[i].peek();
+  for (size_t at = 0; at < length;) {
+    if (isWordAt(shared + at, length - at)) {
+      const uint64_t word = reinterpret_cast<const Shared<uint64_t>*>(shared + at)->peek();
+      std::memcpy(to + at, &word, 8);
+      at += 8;
+    } else {
+      to[at] = reinterpret_cast<const Shared<std::byte>*>(shared + at)->peek();
+      at++;
+    }
   }
 }
 
