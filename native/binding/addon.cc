@@ -18,7 +18,7 @@ Napi::Object describeLayout(Environment& environment) {
   layout.set("ownerShift", Mutex::kOwnerShift);
   layout.set("mutexBytes", sizeof(MutexCell));
   layout.set("leaseOne", Lease::kOne);
-  layout.set("maxShares", Lease::kMaxCount);
+  layout.set("maxHolds", Lease::kMaxCount);
   layout.set("leaseOffset", offsetof(Record, lease));
   layout.set("groupOne", WaitGroup::kOne);
   layout.set("maxGroupCount", WaitGroup::kMaxCount);
@@ -26,6 +26,7 @@ Napi::Object describeLayout(Environment& environment) {
   layout.set("valueOffset", sizeof(StorageCell));
   layout.set("blockSize", kBlockSize);
   layout.set("maxNameBytes", kMaxNameBytes);
+  layout.set("removedStamp", CellHead::kRemoved);
   layout.set("maxKeyLength", KeyText::kMaxLength);
   return object;
 }

@@ -22,10 +22,11 @@ void defineLocks(Exports& exports) {
   exports.define("markRecovered",
                  [](Environment&, Member& member, Ref ref) { Mutex(member, ref).markRecovered(); });
 
-  exports.define("lockIfIdle", [](Environment&, Member& member, Ref ref, bool guarded) {
+  exports.define("tryFastLock", [](Environment&, Member& member, Ref ref, bool guarded) {
     return RWMutex(member, ref).tryFastLock(guarded);
   });
-  exports.define("rlockIfIdle", [](Environment&, Member& member, Ref ref, Lease lease) {
+  exports.define("tryFastRLock", [](Environment& e, Member& member, Ref ref, Lease lease) {
+    e.checkStack();
     return RWMutex(member, ref).tryFastReadLock(lease);
   });
   exports.define("rlock",
@@ -41,8 +42,9 @@ void defineLocks(Exports& exports) {
 }
 
 void defineKeys(Exports& exports) {
-  exports.define("lockIdleKey",
-                 [](Environment&, Member& member, KeyText key, bool guarded, bool disposable) {
+  exports.define("tryFastLockKey",
+                 [](Environment& e, Member& member, KeyText key, bool guarded, bool disposable) {
+                   e.checkStack();
                    return KeyedMutex(member, key).tryFastLock(Claim::flags(guarded, disposable));
                  });
   exports.define("lockKey", [](Environment& e, WaitRequest request, KeyText key, bool guarded,
@@ -82,7 +84,8 @@ void defineGroup(Exports& exports) {
   exports.define("groupAdd", [](Environment&, Member& member, Ref ref, int64_t delta) {
     return WaitGroup(member, ref).add(delta);
   });
-  exports.define("startTask", [](Environment&, Member& member, Ref ref, Lease lease) {
+  exports.define("startTask", [](Environment& e, Member& member, Ref ref, Lease lease) {
+    e.checkStack();
     WaitGroup(member, ref).startTask(lease);
   });
   exports.define("finishTask", [](Environment&, Member& member, Ref ref, Lease lease) {

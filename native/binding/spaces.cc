@@ -71,7 +71,7 @@ void defineSpaces(Exports& exports) {
   exports.define("fileId", [](Environment&, std::string path) { return os::File::identify(path); });
   exports.define("regionDirectory", [](Environment&) { return os::namedRegionDirectory(); });
   exports.define("userId", [](Environment&) { return os::userId(); });
-  exports.define("threadIdIn", [](Environment&, Member& member) { return member.id(); });
+  exports.define("memberId", [](Environment&, Member& member) { return member.id(); });
   exports.define("setIdentity", [](Environment&, Member& member, uint32_t pid, uint32_t threadId) {
     member.slot().identity.store(Identity{pid} << 32 | threadId);
   });
@@ -99,10 +99,17 @@ void defineSpaces(Exports& exports) {
                                     Napi::Array defaults, bool resize) {
     return askForObject(member, entry, readRequest(given, defaults, resize));
   });
+  exports.define("setting", [](Environment&, Member& member, Ref ref, uint32_t index) {
+    return member.space().cell<SettingsCell>(ref).setting(index % kSettings);
+  });
   exports.define("deleteObject", [](Environment&, Member& member, std::string name) {
     return deleteObject(member, name);
   });
   exports.define("makeProcessCell", [](Environment& e, Kind kind, uint64_t size) {
+    // The collector cannot see the storage of dropped objects, and would be in no hurry to free it.
+    const auto stored = static_cast<int64_t>(storedBytes(*processSpace()));
+    Napi::MemoryManagement::AdjustExternalMemory(e.env(),
+                                                 stored - std::exchange(e.reportedStorage, stored));
     return wrapSharedMemory(e.env(), makeProcessCell(*processSpace(), kind, size), size);
   });
   exports.define("listObjects", [](Environment& e, Member& member) {
@@ -113,8 +120,14 @@ void defineSpaces(Exports& exports) {
     return list;
   });
 
-  exports.define("share", [](Environment& e, Member& member, uint64_t offset, uint64_t size) {
-    return wrapSharedMemory(e.env(), member.space().share(offset, size), size);
+  exports.define("share", [](Environment& e, Member& member, uint64_t offset, uint64_t size,
+                             bool keepsMapped) {
+    std::shared_ptr<std::byte> memory = member.space().share(offset, size);
+    if (!keepsMapped) memory = {std::shared_ptr<void>(), memory.get()};  // owns nothing
+    return wrapSharedMemory(e.env(), std::move(memory), size);
+  });
+  exports.define("adjustExternalMemory", [](Environment& e, int64_t bytes) {
+    Napi::MemoryManagement::AdjustExternalMemory(e.env(), bytes);
   });
   exports.define("addressOf", [](Environment& e, Napi::Value view) {
     return reinterpret_cast<Ref>(addressOf(e.env(), view));
