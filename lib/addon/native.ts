@@ -41,6 +41,7 @@ export const enum Role {
   Send,
   Receive,
   Store,
+  Watch,
 }
 
 /** The constants of the shared structures, as the addon was compiled with them. */
@@ -57,7 +58,7 @@ export interface Layout {
   leaseOffset: number
   groupOne: number
   maxGroupCount: number
-  valueVersionShift: number
+  valueStoresShift: number
   valueOffset: number
   blockSize: number
   maxNameBytes: number
@@ -180,7 +181,6 @@ export interface Native {
   share(member: number, offset: number, size: number, keepsMapped: boolean): ArrayBufferLike
   addressOf(view: ArrayBufferView): number
   isInRegion(view: ArrayBufferView): boolean
-  useScratch(view: ArrayBufferView): void
   transferBuffer(): ArrayBuffer
   lend(bytes: Uint8Array): void
   takeApart(): Buffer

@@ -1,155 +1,125 @@
-import { ChannelClosedError } from '../base/errors'
-import { Accepts, checkInteger, checkNames, checkOptions } from '../base/options'
-import type { AsyncWaitOptions, IterationOptions, WaitOptions } from '../base/options'
+import { Accepts, checkFlag, checkInteger, checkNames, checkOptions } from '../base/options'
+import type { AsyncWaitOptions, IterationOptions, ResizeOptions } from '../base/options'
+import type { Synchronous, WaitOptions } from '../base/options'
 import type { NamedSnapshot, WaiterInfo } from '../base/snapshots'
-import { Role, Status } from '../addon/native'
-import type { Mode } from '../addon/native'
+import { Role } from '../addon/native'
 import { accessOf, handleOf } from '../space/handle'
 import type { Handle } from '../space/handle'
-import { allocate, NEVER_HELD, sizeOf } from '../space/local'
-import type { Access, Locate } from '../space/local'
+import { isCharged } from '../space/lease'
+import { allocate } from '../space/local'
+import type { Locate } from '../space/local'
 import { checkOpen } from '../space/member'
 import { inspectOpen, Primitive } from '../space/primitive'
-import type { Kind } from '../space/state'
+import { settingOf } from '../space/settings'
+import type { Kind, Local, View } from '../space/state'
 import { native, thread } from '../space/thread'
-import { waitersByMode } from '../diagnostics/inspection'
+import { longestFirst, mergeWaiters, recordsOf, waitersIn } from '../diagnostics/inspection'
 import { block, tryOnce } from '../wait/blocking'
 import { iterate } from '../wait/iterate'
 import { enqueue, enqueuePaced } from '../wait/queue'
-import { Wait } from '../wait/wait'
-import { copyOf, MAX_MESSAGE_BYTES, scratchFor, stage, toPayload, unstage } from './message'
-import type { Payload } from './message'
-
-type Shape = [capacity: number, maxBytes: number]
+import { ChannelSetting, ReceiveWait, SendWait, withTaken, withTakenAsync } from './channel-waits'
+import type { ChannelAccess, ChannelState, Taken, TakeWait } from './channel-waits'
+import { DEFAULT_MAX_BYTES, MAX_VALUE_BYTES } from './codec'
 
 /** @internal */
 declare module '../addon/native' {
   interface Native {
-    send(...args: [...Begin, ref: number, ...Shape]): number
-    receive(...args: [...Begin, ref: number, ...Shape]): number
-    closeChannel(...args: [...At, ...Shape]): void
-    channelLength(...args: [...At, ...Shape]): number
-    isChannelClosed(...args: [...At, ...Shape]): boolean
+    closeChannel(...args: At): void
+    reopenChannel(...args: At): void
+    channelLength(...args: At): number
+    channelHeld(...args: At): number
+    isChannelClosed(...args: At): boolean
   }
 }
 
-export interface ChannelOptions {
+export interface ChannelOptions extends ResizeOptions {
   /** How many messages it holds before senders wait. The default is 64. */
   capacity?: number | undefined
-  /** The largest message, as bytes or as UTF-8 JSON. The default is 4,096. */
+  /** The largest message, once encoded. It reserves nothing. The default is 16 MiB. */
   maxBytes?: number | undefined
+}
+
+/** What `withMessage` says of a message. */
+export interface Delivery {
+  /** 1, and one more for each receiver that has died with the message in hand. */
+  attempt: number
 }
 
 export interface ChannelSnapshot extends NamedSnapshot<'Channel'> {
   length: number
+  /** The messages that receivers have in hand, in `withMessage`. */
+  held: number
   capacity: number
   maxBytes: number
   closed: boolean
   waiters: (WaiterInfo & { mode: 'send' | 'receive' })[]
 }
 
-const MAX_CHANNEL_BYTES = 2 ** 31
+const MAX_CAPACITY = 2 ** 31
+
+/** This thread's selects queue with their first channel, and wait for the others too. */
+function waitersOf(local: Local, view: View): ChannelSnapshot['waiters'] {
+  if (!view.waiters) return []
+  const selects = thread.queues.values().filter(({ key, head }) => {
+    const { channels } = head as Partial<TakeWait>
+    return key !== Role.Receive && channels?.some((channel) => channel.local === local)
+  })
+  const queues = [local.queues?.get(Role.Receive), ...selects]
+  return longestFirst<ChannelSnapshot['waiters'][number]>([
+    ...waitersIn(local, view, Role.Send, () => ({ mode: 'send' as const })),
+    ...mergeWaiters(recordsOf(local, Role.Receive), queues, () => ({ mode: 'receive' as const })),
+  ])
+}
 
 /** @internal */
-export const CHANNEL: Kind<undefined, ChannelSnapshot> = {
-  ...NEVER_HELD,
+export const CHANNEL: Kind<ChannelState, ChannelSnapshot> = {
   id: 9,
   name: 'Channel',
-  describe: ([capacity, maxBytes]) => `Channel with capacity ${capacity} and maxBytes ${maxBytes}`,
+  hasStorage: true,
+  settings: [
+    { name: 'capacity', default: 64 },
+    { name: 'maxBytes', default: DEFAULT_MAX_BYTES },
+  ],
+  createState: () => ({ held: 0 }),
+  isHeld: ({ state }, tally) => state.held > 0 && isCharged(tally),
+  holders: () => [],
   inspect(local, view) {
-    const { member, ref, parameters } = local
+    const { member, ref } = local
     return {
-      length: native.channelLength(member.index, ref, ...parameters),
-      capacity: parameters[0],
-      maxBytes: parameters[1],
-      closed: native.isChannelClosed(member.index, ref, ...parameters),
-      waiters: waitersByMode(local, view, ['send', Role.Send], ['receive', Role.Receive]),
+      length: native.channelLength(member.index, ref),
+      held: native.channelHeld(member.index, ref),
+      capacity: settingOf(local, ChannelSetting.Capacity),
+      maxBytes: settingOf(local, ChannelSetting.MaxBytes),
+      closed: native.isChannelClosed(member.index, ref),
+      waiters: waitersOf(local, view),
     }
   },
 }
 
-class SendWait extends Wait<true> {
-  payload: Payload
-
-  constructor(owner: Access, message: unknown) {
-    super(owner, Role.Send)
-    this.payload = toPayload(owner, message)
-  }
-
-  begin(mode: Mode, since: number): number {
-    const { member, ref, parameters } = this.owner.local
-    this.stage()
-    return native.send(member.index, mode, since, ref, parameters[0], parameters[1])
-  }
-
-  override poll(waitId: number): Status {
-    this.stage()
-    return native.poll(waitId)
-  }
-
-  override willQueue(): void {
-    this.stage() // a message that is too large fails now, not in its turn
-    this.payload = copyOf(this.payload)
-  }
-
-  complete(status: Status): true {
-    if (status === Status.Closed)
-      throw new ChannelClosedError(`Cannot send to ${this.owner.label}, which is closed`)
-    return true
-  }
-
-  private stage(): void {
-    stage(this.owner, this.payload, this.owner.local.parameters[1])
-  }
-}
-
-class ReceiveWait<T> extends Wait<T | undefined> {
-  constructor(owner: Access) {
-    super(owner, Role.Receive)
-  }
-
-  begin(mode: Mode, since: number): number {
-    const { member, ref, parameters } = this.owner.local
-    scratchFor(parameters[1])
-    return native.receive(member.index, mode, since, ref, parameters[0], parameters[1])
-  }
-
-  complete(status: Status): T | undefined {
-    const { local } = this.owner
-    return status === Status.Closed ? undefined : (unstage(this.owner, local.parameters[1]) as T)
-  }
-}
-
 /**
- * A bounded queue for any number of senders and receivers. A message is a JSON value or a
- * `Uint8Array`, and arrives as what it was. A death loses at most the message in that thread's hands.
+ * A bounded queue for any number of senders and receivers. A message arrives as a copy of what it
+ * was. With `withMessage`, the death of its receiver does not lose it.
  */
 export class Channel<T = unknown> extends Primitive implements AsyncIterable<T> {
-  readonly #access: Access
+  readonly #access: ChannelAccess
 
   constructor(options?: ChannelOptions)
   /** @internal */
-  constructor(options: ChannelOptions | undefined, locate: Locate)
-  constructor(options?: ChannelOptions, locate: Locate = allocate) {
-    checkNames(options, ['capacity', 'maxBytes'])
-    const { capacity = 64, maxBytes = 4096 } = options ?? {}
-    checkInteger('capacity', capacity, 1, MAX_CHANNEL_BYTES)
-    checkInteger('maxBytes', maxBytes, 1, MAX_MESSAGE_BYTES)
-    if (sizeOf(CHANNEL, [capacity, maxBytes]) > MAX_CHANNEL_BYTES) {
-      throw new RangeError(
-        `A Channel takes at most 2 GiB, too little for ${capacity} messages of ${maxBytes} bytes`,
-      )
-    }
-    const access = locate(CHANNEL, [capacity, maxBytes])
+  constructor(options: ChannelOptions | undefined, locate: Locate<ChannelState>)
+  constructor(options?: ChannelOptions, locate: Locate<ChannelState> = allocate) {
+    checkNames(options, ['capacity', 'maxBytes', 'resize'])
+    const { capacity, maxBytes, resize } = options ?? {}
+    if (capacity !== undefined) checkInteger('capacity', capacity, 1, MAX_CAPACITY)
+    if (maxBytes !== undefined) checkInteger('maxBytes', maxBytes, 1, MAX_VALUE_BYTES)
+    checkFlag('resize', resize)
+    const access = locate(CHANNEL, { values: [capacity, maxBytes], resize })
     super(access)
     this.#access = access
   }
 
   /** The channel that `handle` came from. */
   static from<T = unknown>(handle: Handle<'Channel'>): Channel<T> {
-    const access = accessOf(handle, CHANNEL)
-    const [capacity, maxBytes] = access.local.parameters
-    return new Channel({ capacity, maxBytes }, () => access)
+    return new Channel(undefined, () => accessOf(handle, CHANNEL))
   }
 
   /** What to send to a worker, for `Channel.from()`. */
@@ -157,14 +127,9 @@ export class Channel<T = unknown> extends Primitive implements AsyncIterable<T> 
     return handleOf(this.#access)
   }
 
-  /** The messages that have been sent and not received. */
+  /** The messages that are waiting to be received. */
   get length(): number {
-    checkOpen(this.#access.scope)
-    return native.channelLength(
-      this.#access.local.member.index,
-      this.#access.local.ref,
-      ...this.#access.local.parameters,
-    )
+    return native.channelLength(...this.#at())
   }
 
   /** Blocks the thread until there is room, and sends. Throws `ChannelClosedError` after `close()`. */
@@ -203,14 +168,39 @@ export class Channel<T = unknown> extends Primitive implements AsyncIterable<T> 
     return tryOnce(new ReceiveWait<T>(this.#access))
   }
 
+  /**
+   * Receives, and returns the result of the synchronous `fn`. The message is gone once `fn` returns or
+   * throws. If this thread dies first, another receiver gets it.
+   */
+  withMessage<Result>(
+    fn: (message: T, delivery: Delivery) => Synchronous<Result>,
+    options?: WaitOptions,
+  ): Result | undefined {
+    const deliver = ({ message, attempt }: Taken): Result => fn(message as T, { attempt })
+    return withTaken([this.#access], fn, deliver, options, 'withMessageAsync')
+  }
+
+  /** As `withMessage()`, without blocking. The message is gone once `fn` has settled. */
+  withMessageAsync<Result>(
+    fn: (message: T, delivery: Delivery) => Result | PromiseLike<Result>,
+    options?: AsyncWaitOptions,
+  ): Promise<Result | undefined> {
+    return withTakenAsync(
+      [this.#access],
+      fn,
+      ({ message, attempt }) => fn(message as T, { attempt }),
+      options,
+    )
+  }
+
   /** Refuses further messages, for all threads. Those already sent can still be received. */
   close(): void {
-    checkOpen(this.#access.scope)
-    native.closeChannel(
-      this.#access.local.member.index,
-      this.#access.local.ref,
-      ...this.#access.local.parameters,
-    )
+    native.closeChannel(...this.#at())
+  }
+
+  /** Undoes `close()`, for all threads, and keeps the backlog. */
+  reopen(): void {
+    native.reopenChannel(...this.#at())
   }
 
   /**
@@ -229,5 +219,11 @@ export class Channel<T = unknown> extends Primitive implements AsyncIterable<T> 
   /** Its length and who waits. Changes nothing and never waits. */
   inspect(): ChannelSnapshot {
     return inspectOpen(this.#access)
+  }
+
+  #at(): [member: number, ref: number] {
+    const { local, scope } = this.#access
+    checkOpen(scope)
+    return [local.member.index, local.ref]
   }
 }

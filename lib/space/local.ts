@@ -3,7 +3,7 @@ import { regionError } from '../base/errors'
 import { quote } from '../base/text'
 import type { FoundObject, NamedObject, Parameters } from '../addon/native'
 import { checkOpen, MAX_VIEW_BYTES, NO_WORDS, processScope, wordsAt } from './member'
-import { checkPresent, forgetRemoved, givenIn, isRemoved, writeSettings } from './settings'
+import { checkPresent, forgetRemoved, givenIn, isRemoved, settingOf, writeSettings } from './settings'
 import type { WantedSettings } from './settings'
 import type { Kind, Local, Member, Scope, Tally } from './state'
 import { layout, native, thread } from './thread'
@@ -73,6 +73,13 @@ export function settingsIn(wanted: Wanted): WantedSettings {
 export function checkUsable({ local, scope }: Pick<Access, 'local' | 'scope'>): void {
   checkOpen(scope)
   checkPresent(local)
+}
+
+/** A setting that is never zero, as `maxBytes` is. It reads as zero only once the object is unusable. */
+export function limitOf(access: Access, index: number): number {
+  const limit = access.scope.closed ? 0 : settingOf(access.local, index)
+  if (limit === 0) checkUsable(access)
+  return limit
 }
 
 export function accessTo<State>(local: Local, scope: Scope): Access<State> {

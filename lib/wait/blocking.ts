@@ -8,6 +8,7 @@ import type { Member } from '../space/state'
 import { native, thread } from '../space/thread'
 import { beginReport } from '../diagnostics/events'
 import type { ContentionEvent } from '../diagnostics/events'
+import { releaseOwed } from './owed'
 import type { Wait } from './wait'
 
 function deadlockError(member: Member): DeadlockError {
@@ -27,10 +28,16 @@ export function modeFor(timeout: number): Mode {
   return timeout === 0 ? Mode.Try : timeout === Infinity ? Mode.Untimed : Mode.Timed
 }
 
-export function block<Result>(wait: Wait<Result>, timeout = Infinity): Result {
+/** For a call that may wait several times, under one timeout that began at `start`. */
+export function timeLeft(start: number, timeout: number): number {
+  return timeout === Infinity ? timeout : Math.max(0, start + timeout - native.now())
+}
+
+/** Waits for `timeout`, which is what is left of its caller's `whole` one. */
+export function block<Result>(wait: Wait<Result>, timeout = Infinity, whole = timeout): Result {
   checkOpen(wait.owner.scope)
   const begun = wait.begin(modeFor(timeout), 0, false)
-  return begun > 0 ? sleepOn(wait, begun, timeout) : wait.finish(begun, timeout)
+  return begun > 0 ? sleepOn(wait, begun, timeout, whole) : wait.finish(begun, whole)
 }
 
 /** One try, which gives undefined in place of a TimeoutError. */
@@ -50,18 +57,19 @@ function sleepSlice(waitId: number, deadline: number): Status {
   return status
 }
 
-export function sleepOn<Result>(wait: Wait<Result>, waitId: number, timeout: number): Result {
+export function sleepOn<Result>(wait: Wait<Result>, waitId: number, timeout: number, whole = timeout): Result {
   let status = Status.Pending
   let outcome: ContentionEvent['outcome'] = 'failed'
   let endReport
   thread.blockedOn = wait
   try {
+    releaseOwed()
     endReport = beginReport(wait.owner, false)
     const deadline = timeout === Infinity ? timeout : native.now() + timeout
     while (status === Status.Pending) status = sleepSlice(waitId, deadline)
     if (status === Status.Deadlock) throw deadlockError(wait.owner.local.member)
     if (status === Status.TimedOut) outcome = 'timeout'
-    const result = wait.finish(status, timeout)
+    const result = wait.finish(status, whole)
     outcome = 'acquired'
     return result
   } catch (error) {

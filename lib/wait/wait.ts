@@ -26,7 +26,7 @@ export function timeoutError(access: Access, timeout: number): TimeoutError {
 export abstract class Wait<Result = unknown, Owner extends Access = Access> implements Queued {
   readonly owner: Owner
   /** Which of this thread's queues for the primitive an async call joins. */
-  readonly queueKey: QueueKey
+  queueKey: QueueKey
 
   // The state of an async call, while it is queued.
   queue: Queue<Wait> | undefined = undefined

@@ -49,7 +49,6 @@ Napi::Object initialize(Napi::Env env, Napi::Object object) {
   defineWaiting(exports);
   definePrimitives(exports);
   defineData(exports);
-  defineTransfer(exports);
   defineInspection(exports);
   return object;
 }

@@ -8,6 +8,12 @@ namespace {
 
 Receiver receiverIn(Environment& e, bool holds) { return {e.transfer, e.transfer.receipt(), holds}; }
 
+void defineTransfer(Exports& exports) {
+  exports.define("transferBuffer", [](Environment& e) { return e.transfer.buffer(); });
+  exports.define("lend", [](Environment& e, Napi::Uint8Array bytes) { e.transfer.lend(bytes); });
+  exports.define("takeApart", [](Environment& e) { return e.transfer.takeApart(); });
+}
+
 void defineChannel(Exports& exports) {
   exports.define("send", [](Environment& e, WaitRequest request, Ref ref) {
     return e.begin<SendWait>(request, ref, e.transfer);
@@ -16,8 +22,8 @@ void defineChannel(Exports& exports) {
     return e.begin<ReceiveWait>(request, ref, receiverIn(e, holds));
   });
   exports.define("select", [](Environment& e, WaitRequest request, Napi::Float64Array numbers,
-                              bool holds) {
-    std::vector<Ref> refs(numbers.ElementLength());
+                              uint32_t count, bool holds) {
+    std::vector<Ref> refs(count);
     for (size_t index = 0; index < refs.size(); index++) refs[index] = static_cast<Ref>(numbers[index]);
     return e.begin<ReceiveWait>(request, refs[0], receiverIn(e, holds), std::span(refs).subspan(1));
   });
@@ -63,6 +69,7 @@ void defineValue(Exports& exports) {
 }  // namespace
 
 void defineData(Exports& exports) {
+  defineTransfer(exports);
   defineChannel(exports);
   defineValue(exports);
 }

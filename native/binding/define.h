@@ -149,7 +149,6 @@ void defineSpaces(Exports& exports);
 void defineWaiting(Exports& exports);
 void definePrimitives(Exports& exports);
 void defineData(Exports& exports);
-void defineTransfer(Exports& exports);
 void defineInspection(Exports& exports);
 
 }  // namespace shmsync::binding

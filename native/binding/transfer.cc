@@ -1,7 +1,5 @@
 #include "transfer.h"
 
-#include "define.h"
-
 namespace shmsync::binding {
 
 Napi::ArrayBuffer JsTransfer::buffer() {
@@ -41,12 +39,6 @@ Napi::Value JsTransfer::takeApart() {
   const Napi::Value bytes = apart_.Value();
   apart_.Reset();
   return bytes;
-}
-
-void defineTransfer(Exports& exports) {
-  exports.define("transferBuffer", [](Environment& e) { return e.transfer.buffer(); });
-  exports.define("lend", [](Environment& e, Napi::Uint8Array bytes) { e.transfer.lend(bytes); });
-  exports.define("takeApart", [](Environment& e) { return e.transfer.takeApart(); });
 }
 
 }  // namespace shmsync::binding

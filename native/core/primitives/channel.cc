@@ -71,9 +71,9 @@ void Channel::reopen() { cell_.tail.clear(ChannelCell::kClosed); }
 
 void Channel::dispatch() {
   bool mayBeDrained = false;
-  receivers_.offerFront([&](const RecordSnapshot&) {
+  receivers_.offerInOrder([&](const RecordSnapshot&, uint64_t kept) {
     mayBeDrained = isClosed();
-    return queued() > 0 || cell_.mayHaveOrphans.load() != 0;
+    return queued() > kept || cell_.mayHaveOrphans.load() != 0;
   });
   if (mayBeDrained) {
     receivers_.offerEach([&](const RecordSnapshot& waiter) {
@@ -81,8 +81,8 @@ void Channel::dispatch() {
              isDrained(waiter.is(Record::kUntimed) ? waiter.owner() : 0);
     });
   }
-  senders_.offerFront([&](const RecordSnapshot&) {
-    return isClosed() || (queued() < cell_.capacity() && cell_.sender.isFree());
+  senders_.offerInOrder([&](const RecordSnapshot&, uint64_t kept) {
+    return isClosed() || (queued() + kept < cell_.capacity() && cell_.sender.isFree());
   });
 }
 

@@ -11,7 +11,7 @@ namespace shmsync {
 class Lease {
  public:
   // The lease word is the count, above this bit. Only the lease's own thread clears it.
-  static constexpr uint32_t kRevoked = 1;
+  static constexpr uint32_t kRevoked = Record::kLeaseRevoked;
   static constexpr uint32_t kOne = 2;
   static constexpr uint32_t kMaxCount = (1u << 30) - 1;
 
@@ -47,6 +47,19 @@ class Leases {
   // The shares held now, dead threads' among them.
   uint64_t held() const {
     return sum([](const RecordSnapshot&, uint32_t word) { return word / Lease::kOne; });
+  }
+  // The same, and one of those that have them.
+  struct Holders {
+    uint64_t held;
+    MemberId one;
+  };
+  Holders holders() const {
+    MemberId one = 0;
+    const uint64_t held = sum([&](const RecordSnapshot& lease, uint32_t word) {
+      if (word >= Lease::kOne) one = lease.owner();
+      return word / Lease::kOne;
+    });
+    return {held, one};
   }
   // The most that could be held without a renewal.
   uint64_t leased() const {
