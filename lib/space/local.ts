@@ -3,7 +3,14 @@ import { regionError } from '../base/errors'
 import { quote } from '../base/text'
 import type { FoundObject, NamedObject, Parameters } from '../addon/native'
 import { checkOpen, MAX_VIEW_BYTES, NO_WORDS, processScope, wordsAt } from './member'
-import { checkPresent, forgetRemoved, givenIn, isRemoved, settingOf, writeSettings } from './settings'
+import {
+  checkPresent,
+  forgetRemoved,
+  givenIn,
+  isRemoved,
+  settingOf,
+  writeSettings,
+} from './settings'
 import type { WantedSettings } from './settings'
 import type { Kind, Local, Member, Scope, Tally } from './state'
 import { layout, native, thread } from './thread'

@@ -57,7 +57,12 @@ function sleepSlice(waitId: number, deadline: number): Status {
   return status
 }
 
-export function sleepOn<Result>(wait: Wait<Result>, waitId: number, timeout: number, whole = timeout): Result {
+export function sleepOn<Result>(
+  wait: Wait<Result>,
+  waitId: number,
+  timeout: number,
+  whole = timeout,
+): Result {
   let status = Status.Pending
   let outcome: ContentionEvent['outcome'] = 'failed'
   let endReport

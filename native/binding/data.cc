@@ -6,7 +6,9 @@
 namespace shmsync::binding {
 namespace {
 
-Receiver receiverIn(Environment& e, bool holds) { return {e.transfer, e.transfer.receipt(), holds}; }
+Receiver receiverIn(Environment& e, bool holds) {
+  return {e.transfer, e.transfer.receipt(), holds};
+}
 
 void defineTransfer(Exports& exports) {
   exports.define("transferBuffer", [](Environment& e) { return e.transfer.buffer(); });
@@ -24,7 +26,8 @@ void defineChannel(Exports& exports) {
   exports.define("select", [](Environment& e, WaitRequest request, Napi::Float64Array numbers,
                               uint32_t count, bool holds) {
     std::vector<Ref> refs(count);
-    for (size_t index = 0; index < refs.size(); index++) refs[index] = static_cast<Ref>(numbers[index]);
+    for (size_t index = 0; index < refs.size(); index++)
+      refs[index] = static_cast<Ref>(numbers[index]);
     return e.begin<ReceiveWait>(request, refs[0], receiverIn(e, holds), std::span(refs).subspan(1));
   });
   exports.define("finishDelivery", [](Environment&, Member& member, Ref ref, DeliveryId id) {
@@ -34,8 +37,9 @@ void defineChannel(Exports& exports) {
                  [](Environment&, Member& member, Ref ref) { Channel(member, ref).close(); });
   exports.define("reopenChannel",
                  [](Environment&, Member& member, Ref ref) { Channel(member, ref).reopen(); });
-  exports.define("channelLength",
-                 [](Environment&, Member& member, Ref ref) { return Channel(member, ref).length(); });
+  exports.define("channelLength", [](Environment&, Member& member, Ref ref) {
+    return Channel(member, ref).length();
+  });
   exports.define("channelHeld",
                  [](Environment&, Member& member, Ref ref) { return Channel(member, ref).held(); });
   exports.define("isChannelClosed", [](Environment&, Member& member, Ref ref) {
@@ -59,11 +63,13 @@ void defineValue(Exports& exports) {
                  [](Environment& e, WaitRequest request, Ref ref, double milliseconds) {
                    return e.begin<ReserveWait>(request, ref, toNanos(milliseconds));
                  });
-  exports.define("unreserveValue",
-                 [](Environment&, Member& member, Ref ref) { SharedValue(member, ref).unreserve(); });
-  exports.define("watchValue", [](Environment& e, WaitRequest request, Ref ref, uint64_t seenStores) {
-    return e.begin<WatchWait>(request, ref, seenStores);
+  exports.define("unreserveValue", [](Environment&, Member& member, Ref ref) {
+    SharedValue(member, ref).unreserve();
   });
+  exports.define("watchValue",
+                 [](Environment& e, WaitRequest request, Ref ref, uint64_t seenStores) {
+                   return e.begin<WatchWait>(request, ref, seenStores);
+                 });
 }
 
 }  // namespace

@@ -28,8 +28,8 @@ class Arguments {
 
   // How many JavaScript arguments a parameter of that type takes.
   template <class T>
-  static constexpr size_t kWidth = 1 + 2 * std::is_same_v<T, WaitRequest> +
-                                   std::is_same_v<T, KeyText>;
+  static constexpr size_t kWidth =
+      1 + 2 * std::is_same_v<T, WaitRequest> + std::is_same_v<T, KeyText>;
 
   template <class T>
   T take() {

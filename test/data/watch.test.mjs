@@ -20,7 +20,7 @@ describe.for(spaces)('between $name', (space) => {
     value.store({ n: 2 })
     expect(await next()).toEqual([{ n: 2 }, { n: 2 }])
     const waiting = next()
-    await untilWaiting(value, 2)
+    expect(value.inspect().waiters).toHaveLength(2)
     value.store({ n: 2 })
     expect((await waiting).map(Object.isFrozen)).toEqual([true, true])
   })
@@ -31,7 +31,8 @@ describe.for(spaces)('between $name', (space) => {
     const seen = space.cells(3)
     await holdClock(peers)
     const watch = async ({ state, cells }, handle, index) => {
-      for await (const n of state.it.watch()) if (Atomics.store(cells(handle), index, n) === 3) break
+      for await (const n of state.it.watch())
+        if (Atomics.store(cells(handle), index, n) === 3) break
     }
     const ends = peers.map((peer, index) => peer.run(watch, seen.handle, index))
     for (const n of [1, 2, 3]) {

@@ -121,8 +121,8 @@ test('while a message is held, its region is not closed and its channel not dele
   const channel = region.channel('jobs')
   channel.send('job')
   channel.withMessage(() => {
-    expect(() => region.close()).toThrow(expect.objectContaining(coded('REGION_IN_USE')))
-    expect(() => region.delete('jobs')).toThrow(expect.objectContaining(coded('REGION_IN_USE')))
+    expect(() => region.close()).toThrow(coded('REGION_IN_USE'))
+    expect(() => region.delete('jobs')).toThrow(coded('REGION_IN_USE'))
   })
   expect(region.delete('jobs')).toBe(true)
   region.close()

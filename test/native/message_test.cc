@@ -13,7 +13,9 @@ Ref makeChannel(Fixture& fixture) {
 }
 
 // Of mixed sizes, so that segments come and go. A few are too large to share one.
-Message numbered(uint64_t number) { return Message(number, number % 499 == 1 ? 8200 : 1 + number % 97); }
+Message numbered(uint64_t number) {
+  return Message(number, number % 499 == 1 ? 8200 : 1 + number % 97);
+}
 
 Status send(Member& member, Ref ref, uint64_t number, Nanos timeout = kForever) {
   Message message = numbered(number);
@@ -22,7 +24,8 @@ Status send(Member& member, Ref ref, uint64_t number, Nanos timeout = kForever) 
 
 std::optional<uint64_t> receive(Member& member, Ref ref, bool holds = false) {
   Message message;
-  if (await<ReceiveWait>(member, kForever, ref, message.receiver(holds)) != Status::kDone) return {};
+  if (await<ReceiveWait>(member, kForever, ref, message.receiver(holds)) != Status::kDone)
+    return {};
   if (holds) Channel(member, ref).finish(message.receipt.delivery);
   return message.number();
 }
@@ -70,7 +73,9 @@ TEST_CASE("Channel: of two, each message is finished once, though its holders ke
     for (auto self = fixture.join();;) {
       Message message;
       const auto others = std::span(refs).subspan(1);
-      if (await<ReceiveWait>(*self, kForever, refs[0], message.receiver(true), others) != Status::kDone) return;
+      if (await<ReceiveWait>(*self, kForever, refs[0], message.receiver(true), others) !=
+          Status::kDone)
+        return;
       const auto [source, delivery, attempt] = message.receipt;
       if (attempt < attemptsFor(message.number())) {
         self = fixture.join();
@@ -86,7 +91,8 @@ TEST_CASE("Channel: of two, each message is finished once, though its holders ke
   for (int number = 0; number < kMessages; number++) send(*self, refs[number % 3 % 2], number);
   for (const Ref ref : refs) Channel(*self, ref).close();
   workers.finish();
-  for (int number = 0; number < kMessages; number++) CHECK(finishedOn[number] == attemptsFor(number));
+  for (int number = 0; number < kMessages; number++)
+    CHECK(finishedOn[number] == attemptsFor(number));
   for (const Ref ref : refs) CHECK(fixture.space().cell<ChannelCell>(ref).storedBytes() < 70'000);
 }
 
@@ -122,8 +128,7 @@ TEST_CASE("SharedValue: no load is torn and no update is lost") {
   const auto update = [&](Member& member) {
     Message seen;
     for (int updates = 0; updates < kRounds;) {
-      const uint64_t version =
-          SharedValue(member, ref).load(seen) >> SharedValue::kStoresShift;
+      const uint64_t version = SharedValue(member, ref).load(seen) >> SharedValue::kStoresShift;
       wrong += seen.number() != version - 1;
       updates += store(member, ref, seen.number() + 1, version) == Status::kDone;
     }

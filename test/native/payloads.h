@@ -21,7 +21,8 @@ class Message final : public Transfer {
   Receiver receiver(bool holds = false) { return {*this, receipt, holds}; }
 
   Payload outgoing() override {
-    return {0, static_cast<uint32_t>(words_.size() * 8), reinterpret_cast<std::byte*>(words_.data())};
+    return {0, static_cast<uint32_t>(words_.size() * 8),
+            reinterpret_cast<std::byte*>(words_.data())};
   }
   std::byte* incoming(uint8_t, uint32_t length) override {
     words_.assign(std::max<uint64_t>(wordsFor(length), 1), 0);

@@ -51,7 +51,8 @@ class Fixture {
   // For a kind with bulk storage.
   Ref makeStored(Kind kind, uint64_t size, uint64_t setting = 0) {
     const Ref ref = file_ ? make(kind, size)
-                          : reinterpret_cast<Ref>(stored_.emplace_back(makeProcessCell(*space_, kind, size)).get());
+                          : reinterpret_cast<Ref>(
+                                stored_.emplace_back(makeProcessCell(*space_, kind, size)).get());
     StorageCell& cell = space_->cell<StorageCell>(ref);
     cell.kind.store(kind);
     askForSettings(*join(), cell, {{}, {setting}, false});

@@ -41,8 +41,8 @@ describe('a public object shows its API and nothing else', () => {
     WaitGroup: 'count add done go wait waitAsync reset',
     Once: 'done do doAsync',
     Cond: 'locker wait waitAsync signal broadcast',
-    Channel: 'length send sendAsync trySend receive receiveAsync tryReceive close values',
-    SharedValue: 'version load store update',
+    Channel: 'length send sendAsync trySend receive receiveAsync tryReceive close reopen values withMessage withMessageAsync',
+    SharedValue: 'version load store update watch',
   }
 
   /** All but the hooks that refuse to copy it. */

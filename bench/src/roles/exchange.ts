@@ -43,7 +43,15 @@ function job(number: number, path: string): Message {
 }
 
 function richJob(number: number, data: Buffer): Message {
-  return { number, at: new Date(), tags: new Map([['size', 2], ['owner', 7]]), data }
+  return {
+    number,
+    at: new Date(),
+    tags: new Map([
+      ['size', 2],
+      ['owner', 7],
+    ]),
+    data,
+  }
 }
 
 function codec({ payload, bytes }: Exchange): {

@@ -92,7 +92,8 @@ void Channel::repair() {
   if (deliveries_.areUsed()) searchForOrphans(os::now());
 }
 
-// The notifier's thread runs this too, and has no StorageUse, so it leaves the taking to a receiver.
+// The notifier's thread runs this too, and has no StorageUse, so it leaves the taking to a
+// receiver.
 void Channel::searchForOrphans(Nanos now) {
   cell_.searchedForOrphansAt.stage(now);
   if (!deliveries_.orphans().empty()) cell_.mayHaveOrphans.store(1);
@@ -196,7 +197,8 @@ bool Channel::takeOrphan(bool holds, Transfer& transfer, Receipt& receipt) {
         continue;
       }
     }
-    const bool wasRead = segments_.read(delivery.segment.load(), delivery.position.load(), transfer);
+    const bool wasRead =
+        segments_.read(delivery.segment.load(), delivery.position.load(), transfer);
     if (!wasRead && delivery.state.load() == state) cell_.throwDamaged();
     receipt.delivery = orphan.id;
     receipt.attempt = Delivery::attemptOf(state) + 1;

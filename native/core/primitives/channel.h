@@ -1,10 +1,10 @@
 // A bounded queue of messages of any size.
 //
 // A sender takes the latch, writes its message where nobody looks, and then advances the tail. A
-// receiver copies the message at the head, and then advances the head, starting again if another got
-// there first. Each takes effect in that one last write, so a death tears nothing, and a receiver
-// that is stopped holds nobody up. segments.h has the storage, and deliveries.h the messages that
-// outlive their receiver.
+// receiver copies the message at the head, and then advances the head, starting again if another
+// got there first. Each takes effect in that one last write, so a death tears nothing, and a
+// receiver that is stopped holds nobody up. segments.h has the storage, and deliveries.h the
+// messages that outlive their receiver.
 #pragma once
 
 #include "../wait/wait.h"

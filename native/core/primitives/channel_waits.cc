@@ -31,7 +31,8 @@ Status SendWait::attempt() {
   Status status = Status::kPending;
   {
     const Latch::Release release(channel_.cell_.sender);
-    if (channel_.hasRoomPast(0)) status = channel_.append(message) ? Status::kDone : Status::kClosed;
+    if (channel_.hasRoomPast(0))
+      status = channel_.append(message) ? Status::kDone : Status::kClosed;
   }
   dispatch();
   return status;
@@ -108,7 +109,8 @@ Status ReceiveWait::lastTry() {
 
 Nanos ReceiveWait::patrol(Nanos now) {
   Nanos interval = Wait::patrol(now);
-  for (const std::unique_ptr<Wait>& wait : others_) interval = std::min(interval, wait->patrol(now));
+  for (const std::unique_ptr<Wait>& wait : others_)
+    interval = std::min(interval, wait->patrol(now));
   return interval;
 }
 

@@ -41,7 +41,8 @@ struct Receiver {
 // One channel's part in a ReceiveWait.
 class TakeWait : public ChannelWait {
  public:
-  // Its record's amount while it goes on waiting for other channels, so that this one lets it sleep.
+  // Its record's amount while it goes on waiting for other channels, so that this one lets it
+  // sleep.
   static constexpr uint32_t kHasSeenDrained = 1;
 
   TakeWait(const Caller& caller, Ref ref, const Receiver& receiver)
@@ -54,7 +55,9 @@ class TakeWait : public ChannelWait {
   friend class ReceiveWait;
   Status attempt() override;
   bool take();
-  bool hasMessages() const { return channel_.hasMessagesPast(reserved_, channel_.cell_.head.load()); }
+  bool hasMessages() const {
+    return channel_.hasMessagesPast(reserved_, channel_.cell_.head.load());
+  }
 
   Receipt& receipt_;
   const bool holds_;

@@ -8,7 +8,9 @@ namespace {
 
 // Tables are added as they are needed, and last as long as the channel.
 constexpr uint32_t deliveriesIn(uint32_t table) { return 16u << 2 * table; }
-constexpr DeliveryId deliveryIdOf(uint32_t table, uint32_t place) { return (table + 1) << 16 | place; }
+constexpr DeliveryId deliveryIdOf(uint32_t table, uint32_t place) {
+  return (table + 1) << 16 | place;
+}
 constexpr uint32_t tableOf(DeliveryId id) { return (id >> 16) - 1; }
 constexpr uint32_t placeOf(DeliveryId id) { return id & 0xffff; }
 static_assert(deliveriesIn(kDeliveryTables - 1) <= 1 << 16 &&
@@ -48,7 +50,8 @@ DeliveryId Deliveries::addTable(StorageUse& use) const {
   uint32_t index = 0;
   while (table(index)) index++;
   if (index == kDeliveryTables) {
-    throw Error(fault::kFull, "a channel's receivers cannot hold more than 87,376 messages at once");
+    throw Error(fault::kFull,
+                "a channel's receivers cannot hold more than 87,376 messages at once");
   }
   const Block block = use.allocate(deliveriesIn(index) * sizeof(Delivery));
   for (uint32_t place = 0; place < deliveriesIn(index); place++) {
@@ -109,7 +112,8 @@ std::vector<Deliveries::Orphan> Deliveries::orphans() const {
     if (node::isFree(state)) return false;
     const auto [holder, isNew] = isAlive.try_emplace(node::owner(state));
     if (isNew) holder->second = space_.isAlive(holder->first);
-    if (!holder->second) byAge.emplace(messagesBetween(head, delivery.position.load()), Orphan{id, state});
+    if (!holder->second)
+      byAge.emplace(messagesBetween(head, delivery.position.load()), Orphan{id, state});
     return false;
   });
   std::vector<Orphan> found;

@@ -1,6 +1,6 @@
-// The messages that receivers hold until they have dealt with them. A delivery names a message where
-// it lies, and keeps its segment from being freed. It is an orphan once its holder has died, and
-// the next receiver takes it over with one swap of its state.
+// The messages that receivers hold until they have dealt with them. A delivery names a message
+// where it lies, and keeps its segment from being freed. It is an orphan once its holder has died,
+// and the next receiver takes it over with one swap of its state.
 //
 // A receiver first claims a free delivery and fills it in. It then advances the head, leaving the
 // delivery's id in the head word, so that this one write both takes the message and says who has

@@ -21,7 +21,8 @@ struct SegmentEntry {
   uint8_t tag;
 
   static SegmentEntry from(uint64_t word) {
-    return {(word >> 40) * kAlignment, static_cast<uint32_t>(word), static_cast<uint8_t>(word >> 32)};
+    return {(word >> 40) * kAlignment, static_cast<uint32_t>(word),
+            static_cast<uint8_t>(word >> 32)};
   }
   uint64_t word() const { return offset / kAlignment << 40 | uint64_t{tag} << 32 | length; }
   static uint64_t padded(uint64_t length) { return (length + kAlignment - 1) & ~(kAlignment - 1); }

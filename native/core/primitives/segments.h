@@ -1,8 +1,9 @@
 // The storage of a Channel's messages: a list of segments, each a block that holds a run of them.
 //
-// The sender that has the latch writes to the last segment, and seals it by linking another. Anybody
-// may unlink the first segment once it is sealed and the head has passed it. `lastSegment` may lag
-// one link behind, and is moved on before its segment is unlinked, so it never names a freed block.
+// The sender that has the latch writes to the last segment, and seals it by linking another.
+// Anybody may unlink the first segment once it is sealed and the head has passed it. `lastSegment`
+// may lag one link behind, and is moved on before its segment is unlinked, so it never names a
+// freed block.
 #pragma once
 
 #include <vector>
@@ -28,7 +29,8 @@ class Segments {
 
   // Whether unlinkFirst() looks worth calling.
   bool isFirstSpent() const { return spentFirst().has_value(); }
-  // Unlinks the first segment if it is spent, and returns it for the caller to free. Otherwise zero.
+  // Unlinks the first segment if it is spent, and returns it for the caller to free. Otherwise
+  // zero.
   BlockId unlinkFirst(StorageUse&) const;
 
   // False if the list changed meanwhile.

@@ -28,8 +28,8 @@ struct ValueBuffer {
 };
 
 struct ValueCell : StorageCell {
-  Shared<uint64_t> current;  // the number of stores, above two bits for the buffer
-  uint64_t unused[7];        // readers' cache line stays theirs until a store takes effect
+  Shared<uint64_t> current;      // the number of stores, above two bits for the buffer
+  uint64_t unused[7];            // readers' cache line stays theirs until a store takes effect
   Shared<uint64_t> reservation;  // the millisecond at which it ends, above its holder's id
   ValueBuffer buffers[kValueBuffers];
   uint64_t unusedToo[6];
@@ -97,7 +97,9 @@ class ValueWait : public Wait {
 class StoreWait final : public ValueWait {
  public:
   StoreWait(const Caller& caller, Ref ref, uint64_t expectedStores, Transfer& transfer)
-      : ValueWait(caller, ref, Role::kStore), expectedStores_(expectedStores), transfer_(transfer) {}
+      : ValueWait(caller, ref, Role::kStore),
+        expectedStores_(expectedStores),
+        transfer_(transfer) {}
 
  private:
   Status attempt() override;
@@ -117,7 +119,8 @@ class ReserveWait final : public ValueWait {
   const Nanos duration_;
 };
 
-// Waits until the number of stores is not the one seen. Its record's amount is the low half of that.
+// Waits until the number of stores is not the one seen. Its record's amount is the low half of
+// that.
 class WatchWait final : public ValueWait {
  public:
   WatchWait(const Caller& caller, Ref ref, uint64_t seenStores)

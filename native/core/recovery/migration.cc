@@ -188,9 +188,8 @@ class Copier {
   // The parameters of every kind but an array have become its settings.
   Ref make(std::string_view name, Kind kind, const format1::Name& entry) {
     const auto [first, second] = entry.parameters;
-    const Shape shape = kind == Kind::kArray
-                            ? Shape{kind, entry.cellSize, {first, second}}
-                            : Shape{kind, kindInFile(kind).cellSize({}), {}};
+    const Shape shape = kind == Kind::kArray ? Shape{kind, entry.cellSize, {first, second}}
+                                             : Shape{kind, kindInFile(kind).cellSize({}), {}};
     const NamedObject object = findOrMakeObject(space_, name, shape);
     askForObject(member_, object.entry, {{}, {first, second}, false});
     return object.ref;
@@ -222,7 +221,8 @@ class Copier {
     checkSound(length <= capacity);
     Channel channel(member_, ref);
     for (uint64_t i = 0; i < length; i++) {
-      channel.restore(messageAt(from + kRing + (head + i) % capacity * strideOf(maxBytes), maxBytes));
+      channel.restore(
+          messageAt(from + kRing + (head + i) % capacity * strideOf(maxBytes), maxBytes));
     }
     if (tail & format1::kClosed) channel.close();
   }
@@ -234,7 +234,8 @@ class Copier {
     checkSound(entry.cellSize == kBuffers + 3 * strideOf(maxBytes));
     const auto current = old_.read<uint64_t>(from + kCurrent);
     if (current >> 2 == 0) return;  // its maker died before storing the initial value
-    const Payload value = messageAt(from + kBuffers + current % 4 % 3 * strideOf(maxBytes), maxBytes);
+    const Payload value =
+        messageAt(from + kBuffers + current % 4 % 3 * strideOf(maxBytes), maxBytes);
     SharedValue(member_, ref).restore(value, current >> 2);
   }
 
