@@ -145,7 +145,10 @@ export class Region {
    * The SharedValue of that name. Every user must give the same `maxBytes`. If its maker gives no
    * `initial`, it is `null` until a store.
    */
-  value<T = unknown>(name: string, options?: SharedValueOptions<T>): SharedValue<T> {
+  value<T = unknown>(name: string, options: SharedValueOptions<T> & { initial: T }): SharedValue<T>
+  /** With no `initial`, it is `null` until the first store. */
+  value<T = unknown>(name: string, options?: SharedValueOptions<T>): SharedValue<T | null>
+  value<T>(name: string, options?: SharedValueOptions<T>): SharedValue<T> {
     return new SharedValue(options, locateIn(this.#scope, name))
   }
 
