@@ -48,7 +48,15 @@ export {
   type MapWriteOptions,
   type SharedMapOptions,
 } from './data/shared-map'
-export { Channel, type ChannelOptions, type ChannelSnapshot } from './data/channel'
+export { Channel, type ChannelOptions, type ChannelSnapshot, type Delivery } from './data/channel'
+export {
+  select,
+  selectAsync,
+  withSelected,
+  withSelectedAsync,
+  type Selected,
+  type SelectedDelivery,
+} from './data/select'
 export { SharedValue, type SharedValueOptions, type SharedValueSnapshot } from './data/shared-value'
 export type { RegionSnapshot } from './region/inspection'
 export type { ObjectSnapshot, PrimitiveSnapshot } from './region/kinds'

@@ -7,7 +7,7 @@ import type { Wait } from './wait'
 
 const ENDED = Symbol('the iteration has ended')
 
-/** Ends at the first wait whose result is undefined. */
+/** Ends at the first wait whose result is undefined. It makes one wait at a time. */
 export function iterate<T>(
   createWait: () => Wait<T | undefined>,
   options: IterationOptions | undefined,
@@ -15,34 +15,48 @@ export function iterate<T>(
   if (options !== undefined) checkOptions(options, Accepts.Signal | Accepts.Aborted)
   const signal = options?.signal
   const waitOptions = signal && { signal }
-  const pending = new Set<Wait>()
+  let pending: Wait | undefined
   let hasEnded = false
+  /** The latest call of next(), and how many calls are behind earlier ones. */
+  let latest: Promise<IteratorResult<T>>
+  let behind = 0
+
+  async function step(): Promise<IteratorResult<T>> {
+    if (hasEnded) return { done: true, value: undefined }
+    signal?.throwIfAborted()
+    const wait = createWait()
+    let value = enqueuePaced(wait, waitOptions)
+    if (value instanceof Promise) {
+      pending = wait
+      try {
+        value = await value
+      } catch (error) {
+        if (error !== ENDED) throw error
+        value = undefined
+      } finally {
+        pending = undefined
+      }
+    }
+    return value === undefined ? { done: true, value } : { done: false, value: value as T }
+  }
+
+  function stepInTurn(): Promise<IteratorResult<T>> {
+    behind--
+    return step()
+  }
 
   return {
     [Symbol.asyncIterator]() {
       return this
     },
-    async next() {
-      if (hasEnded) return { done: true, value: undefined }
-      signal?.throwIfAborted()
-      const wait = createWait()
-      let value = enqueuePaced(wait, waitOptions)
-      if (value instanceof Promise) {
-        pending.add(wait)
-        try {
-          value = await value
-        } catch (error) {
-          if (error !== ENDED) throw error
-          value = undefined
-        } finally {
-          pending.delete(wait)
-        }
-      }
-      return value === undefined ? { done: true, value } : { done: false, value: value as T }
+    next() {
+      if (pending === undefined && behind === 0) return (latest = step())
+      behind++
+      return (latest = latest.then(stepInTurn, stepInTurn))
     },
     async return(value?: unknown) {
       hasEnded = true
-      for (const wait of pending) cancel(wait, ENDED, 'aborted')
+      if (pending !== undefined) cancel(pending, ENDED, 'aborted')
       return { done: true, value }
     },
   }
