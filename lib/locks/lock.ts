@@ -21,7 +21,16 @@ import type { Abandoned } from './recover'
 export const BARE = -1
 
 const GUARDS_PER_CHECK = 32
-let guardsMade = 0
+let guardsUntilCheck = GUARDS_PER_CHECK
+
+/**
+ * A release may take more stack than the taking did, by as much as the engine pleases. Checking now
+ * and then is enough to end a recursion while there is still room for that.
+ */
+function checkStack(): void {
+  native.checkStack()
+  guardsUntilCheck = GUARDS_PER_CHECK
+}
 
 /** What a Cond keeps on its lock, since its waits release holds and take them again. */
 export interface HoldTracker {
@@ -31,7 +40,10 @@ export interface HoldTracker {
   readonly granted: Set<object>
   /** Whether the release of a hold is to do nothing, because a wait has released it already. */
   excuses(hold: number): boolean
-  /** Marks the task that an async callback is about to start as the owner of the current hold. */
+  /**
+   * Marks the task that an async callback is about to start as the owner of the current hold. `end`
+   * comes just before that hold's release.
+   */
   beginCallback(): { run<T>(fn: () => T): T; end(): void }
 }
 
@@ -135,17 +147,8 @@ export abstract class Lock<State = unknown> extends Access<State> implements Rel
     return abandoned !== undefined
   }
 
-  /**
-   * `using` calls a guard through the engine, which takes more stack than this does. Checking now and
-   * then is enough to end a recursion while there is still room for that.
-   */
   guard(options: LockOptions | undefined): Guard {
-    guardsMade = (guardsMade + 1) % GUARDS_PER_CHECK
-    if (guardsMade === 0) native.checkStack()
-    return this.takeGuarded(options)
-  }
-
-  private takeGuarded(options: LockOptions | undefined): Guard {
+    if (--guardsUntilCheck <= 0) checkStack()
     if (options !== undefined) checkOptions(options, Accepts.Timeout | this.accepts)
     const guard = new HoldGuard(this)
     if (this.tryFast(true, options?.recover)) return guard
@@ -156,7 +159,7 @@ export abstract class Lock<State = unknown> extends Access<State> implements Rel
 
   withLock<T>(fn: () => T, options: LockOptions | undefined): T {
     if (typeof fn !== 'function' || isAsyncFunction(fn)) this.refuse(fn)
-    const guard = this.takeGuarded(options)
+    const guard = this.guard(options)
     try {
       const result = fn()
       if (isThenable(result)) this.refuse(fn)
@@ -191,6 +194,7 @@ export abstract class Lock<State = unknown> extends Access<State> implements Rel
     if (options !== undefined) checkOptions(options, Accepts.Async | this.accepts)
     const recover = options?.recover ?? this.recover
     const { tracker } = this
+    if (--guardsUntilCheck <= 0) checkStack()
     let guard = new HoldGuard(this)
     if (this.local.queues !== undefined || !this.tryFast(guarded, recover)) {
       const wait = this.createWait(guarded, recover, true)
@@ -215,8 +219,11 @@ export abstract class Lock<State = unknown> extends Access<State> implements Rel
       const result = callback === undefined ? fn!() : callback.run(fn!)
       return isThenable(result) ? await result : result
     } finally {
-      guard.unlock()
-      callback?.end()
+      try {
+        callback?.end()
+      } finally {
+        guard.unlock()
+      }
     }
   }
 

@@ -8,7 +8,7 @@ import { accessOf, handleOf } from '../space/handle'
 import type { Handle } from '../space/handle'
 import { allocate, checkUsable, NO_PARAMETERS } from '../space/local'
 import type { Locate } from '../space/local'
-import { checkOpen, MAX_VIEW_BYTES, wordsAt } from '../space/member'
+import { checkOpen, MAX_VIEW_BYTES, NO_WORDS, wordsAt } from '../space/member'
 import { inspectOpen, Primitive } from '../space/primitive'
 import type { Kind } from '../space/state'
 import { native } from '../space/thread'
@@ -43,8 +43,8 @@ export const ONCE: Kind<WordState, OnceSnapshot> = {
   inspect(local, view) {
     const { owner, waiters } = inspectWordLock(local, view)
     // A region's Once may be one that this thread has never used, and so has no view of.
-    const { member, name, ref } = local
-    const isViewed = name === undefined || member.locals.has(name)
+    const { member, ref } = local
+    const isViewed = local.words !== NO_WORDS
     const progress = progressOf(
       isViewed ? local : { words: wordsAt(member, ref, MAX_VIEW_BYTES), at: 0 },
     )

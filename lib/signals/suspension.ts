@@ -33,23 +33,27 @@ export abstract class Tracker<L extends Lock = Lock> implements HoldTracker {
   readonly granted = new Set<object>()
   /** The callbacks whose holds are in force: not suspended, and not ended. */
   private readonly callbacks = new Set<Callback>()
+  /** Whether the next release is that of a callback whose hold is not in force. */
+  protected isEndSuspended = false
 
   abstract excuses(hold: number): boolean
   /** How many holds this thread has that a wait could release. */
   abstract countHolds(lock: L): number
-  protected abstract release(lock: L): Suspension
+  protected abstract release(lock: L, callback: Callback | undefined): Suspension
 
   beginCallback(): ReturnType<HoldTracker['beginCallback']> {
     currentCallback ??= new (process.getBuiltinModule('node:async_hooks').AsyncLocalStorage)()
     let outer = currentCallback.getStore()
     while (outer?.hasEnded) outer = outer.outer
+    // Or callbacks that each start the next would be kept for ever.
+    while (outer?.outer?.hasEnded) outer.outer = outer.outer.outer
     const callback = { outer, hasEnded: false }
     this.callbacks.add(callback)
     return {
       run: (fn) => currentCallback.run(callback, fn),
       end: () => {
         callback.hasEnded = true
-        this.callbacks.delete(callback)
+        this.isEndSuspended = !this.callbacks.delete(callback)
       },
     }
   }
@@ -69,7 +73,7 @@ export abstract class Tracker<L extends Lock = Lock> implements HoldTracker {
 
   suspend(lock: L): Suspension {
     const callback = this.callbackOfCaller()
-    const suspension = this.release(lock)
+    const suspension = this.release(lock, callback)
     if (callback === undefined) return suspension
     this.callbacks.delete(callback)
     return {
@@ -124,7 +128,7 @@ class WordTracker extends Tracker<WordLock> {
   }
 }
 
-/** Read holds are all alike, so a release that is owed for a lost one may stand for any. */
+/** A callback's read hold is known. The rest are all alike, so the release of one may stand for any. */
 class ReadTracker extends Tracker<ReadLock> {
   private readonly state: Leased
   /** The holds that could not be taken again, less those that were let go while suspended. */
@@ -136,6 +140,10 @@ class ReadTracker extends Tracker<ReadLock> {
   }
 
   excuses(): boolean {
+    if (this.isEndSuspended) {
+      this.isEndSuspended = false
+      return true
+    }
     if (this.lost <= 0 && heldIn(this.state) > 0) return false
     this.lost--
     return true
@@ -146,7 +154,7 @@ class ReadTracker extends Tracker<ReadLock> {
   }
 
   // The owner's scope goes on counting the hold, so what the wait itself adds or takes is undone.
-  protected release(lock: ReadLock): Suspension {
+  protected release(lock: ReadLock, callback: Callback | undefined): Suspension {
     const leave = (): void => {
       lock.leaveLease(true)
       charge(lock, 1, true)
@@ -156,13 +164,13 @@ class ReadTracker extends Tracker<ReadLock> {
       guarded: true,
       resume: () => {
         charge(lock, -1, true)
-        if (this.lost >= 0) return true
-        this.lost++
+        if (callback === undefined ? this.lost >= 0 : !callback.hasEnded) return true
+        if (callback === undefined) this.lost++
         leave()
         return false
       },
       lose: () => {
-        this.lost++
+        if (callback === undefined) this.lost++
       },
     }
   }

@@ -161,7 +161,6 @@ function reportSoon(queue: Queue<Wait>): void {
   queue.isUnreported = true
   member.unreported.add(queue)
   if (member.willReport) return
-  member.willReport = true
   setAlarm(member, native.now() + REPORT_DELAY_MS, () => {
     for (const lasting of member.unreported as Set<Queue<Wait>>) {
       drain(lasting, true)
@@ -171,6 +170,7 @@ function reportSoon(queue: Queue<Wait>): void {
     member.unreported.clear()
     member.willReport = false
   })
+  member.willReport = true
 }
 
 function arm(wait: Wait, timeout: number, signal: AbortSignal | undefined): void {
@@ -239,7 +239,10 @@ export function enqueue<Result>(
   if (options?.timeout === 0) {
     if (queue !== undefined) lastTry(queue)
     const isBehind = queue !== undefined && queue.length > 0
-    return wait.finish(isBehind ? Status.TimedOut : wait.begin(Mode.Try, 0, false), 0)
+    const status: Status = isBehind ? Status.TimedOut : wait.begin(Mode.Try, 0, false)
+    // A caller that tries again and again must not keep the holder's task from running.
+    const turn = status === Status.TimedOut ? thread.pace() : undefined
+    return turn?.then(() => wait.finish(status, 0)) ?? wait.finish(status, 0)
   }
   let begun = 0
   if (queue === undefined && !wait.awaitsOwnThread()) {

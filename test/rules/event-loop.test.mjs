@@ -50,6 +50,19 @@ describe('timeouts', () => {
     await expect(patient).rejects.toBe(abort.signal.reason)
   })
 
+  test.for(inSpaces(waitable, [threads]))(
+    'of 0, over and over, let it turn: $title',
+    async (row) => {
+      const subject = stage.create(row)
+      await (await stage.enlist(subject, row.space)).shut()
+      const turns = countTurns()
+      for (let tries = 0; tries < 100; tries++) {
+        await subject.pass('async', { timeout: 0 }).catch(() => work(0.2))
+      }
+      expect(turns.count).toBeGreaterThan(0)
+    },
+  )
+
   test('that are due together are spread over turns of the loop', async () => {
     const mutex = new Mutex()
     using _held = mutex.guard()

@@ -41,7 +41,8 @@ describe('a public object shows its API and nothing else', () => {
     WaitGroup: 'count add done go wait waitAsync reset',
     Once: 'done do doAsync',
     Cond: 'locker wait waitAsync signal broadcast',
-    Channel: 'length send sendAsync trySend receive receiveAsync tryReceive close reopen values withMessage withMessageAsync',
+    Channel:
+      'length send sendAsync trySend receive receiveAsync tryReceive close reopen values withMessage withMessageAsync',
     SharedValue: 'version load store update watch',
   }
 
@@ -82,6 +83,23 @@ describe('a public object shows its API and nothing else', () => {
     expect(jobs.queue).toEqual([1, 2])
     expect(jobs.inspect().locked).toBe(false)
   })
+})
+
+test("a read callback that ends during its Cond's wait leaves another task's hold alone", async () => {
+  const rw = new RWMutex()
+  const cond = new Cond(rw.rlocker())
+  let [abandonedWait, keptWait] = []
+  const kept = rw.withRLockAsync(() => (keptWait = cond.waitAsync()))
+  const reader = await rw.rlockAsync()
+  await rw.withRLockAsync(() => void (abandonedWait = track(cond.waitAsync())))
+  expect(rw.tryLock()).toBe(false)
+
+  cond.broadcast()
+  await expect(abandonedWait).rejects.toEqual(coded('NOT_HELD'))
+  await Promise.all([keptWait, kept])
+  expect(rw.inspect().readers).toMatchObject([{ count: 1 }])
+  reader.unlock()
+  expect(rw.inspect().readers).toEqual([])
 })
 
 describe.for([

@@ -66,6 +66,22 @@ test.for(cases)('$kind, $form, warm $isWarm', async ({ kind, form, isWarm }) => 
   expect(result).toEqual({ name: 'RangeError', isDeep: true, held: 0 })
 })
 
+test.for(['withLock', 'withLockAsync'])('%s, overflowing at many offsets', async (method) => {
+  const held = await startProcess().run(async ({ Mutex }, method) => {
+    const locks = Array.from({ length: 14_000 }, () => new Mutex())
+    for (const lock of locks) lock.withLock(Boolean)
+    for (let round = 0; round < 60; round++) {
+      let depth = 0
+      const deeper = () => locks[depth++][method](deeper)
+      // Each round's arguments take a little more of the stack.
+      await Promise.try(deeper, ...Array(round * 7)).catch(Boolean)
+      await new Promise(setImmediate)
+      if (locks.slice(depth - 300, depth).some((lock) => lock.inspect().locked)) return round
+    }
+  }, method)
+  expect(held).toBeUndefined()
+})
+
 test('a hold that is taken at the very end of the stack is released by the next microtask', async () => {
   const held = await startProcess().run(async ({ Mutex }) => {
     const locks = Array.from({ length: 2000 }, () => new Mutex())
