@@ -50,5 +50,5 @@ export default [
     resolve: { alias: { msgpackr$: 'msgpackr/index-no-eval' } },
     output: { ...common.output, postBanner: ({ name }) => (name === 'serializers' ? notice : '') },
   },
-  { ...common, input: { cli: 'lib/cli/main.ts' } },
+  { ...common, input: { cli: 'lib/cli/main.ts' }, plugins: [keepPartsApart] },
 ]

@@ -23,7 +23,7 @@ interface Item {
   waiters: (WaiterInfo & { mode?: string; permits?: number })[]
 }
 
-function nameOf(name: string, key?: string): string {
+export function nameOf(name: string, key?: string): string {
   const shown = /^[\w.:/-]+$/.test(name) ? name : quote(name)
   return key === undefined ? shown : `${shown}[${quote(key)}]`
 }

@@ -112,9 +112,12 @@ describe('inspect', () => {
     region.keyedMutex('keys').lock('k')
     region.array('array', Int32Array, 2)
     const { stdout } = await shmsync('inspect', region.path, '--json')
-    expect(JSON.parse(stdout)).toEqual(region.inspect())
+    const snapshot = region.inspect()
+    snapshot.objects.find(({ kind }) => kind === 'SharedValue').value = 1
+    expect(JSON.parse(stdout)).toEqual(snapshot)
 
     const lines = (await shmsync('inspect', region.path)).stdout.trimEnd().split('\n').slice(2)
+    expect(lines.splice(-2)).toEqual(['', 'value = 1'])
     const self = `pid ${process.pid} thread 0`
     expect(lines.map((line) => line.split(/ {2,}/))).toEqual([
       ['KIND', 'STATE', 'HELD BY', 'WAITING', 'NAME'],
