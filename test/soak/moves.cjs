@@ -3,10 +3,12 @@
 // A move is a generator, so that it is written once for both ways of waiting: it yields the result
 // of each call that may wait, which the async runner awaits and the blocking one hands straight back.
 const assert = require('node:assert/strict')
-const { lockAll, lockAllAsync, OwnerDiedError, TimeoutError } = require('./product.cjs')
+const product = require('./product.cjs')
 const { EXCLUSIVE } = require('./witness.cjs')
 const { CAPACITY, KEYS, ONCES, PERMITS } = require('./world.cjs')
 
+const { lockAll, lockAllAsync, OwnerDiedError, TimeoutError } = product
+const JOBS = ['urgentJobs', 'routineJobs']
 const ABORTED = new Error('aborted on purpose')
 const UNFINISHED = new Error('this run fails on purpose')
 
@@ -100,6 +102,17 @@ function* receive(turn, method, options) {
   assert(seen !== id, 'a message was received twice')
   assert(id > (before[seat] ?? 0), "a sender's messages arrived out of order")
   latest[seat] = Math.max(id, latest[seat] ?? 0)
+}
+
+function* finishJob(turn) {
+  yield* turn.linger()
+  turn.world.count('jobsHandled', 1)
+}
+
+function abortedAfter(ms) {
+  const controller = new AbortController()
+  setTimeout(() => controller.abort(ABORTED), ms)
+  return controller.signal
 }
 
 function checkedValue({ world }, { count, text }, atLeast) {
@@ -270,6 +283,33 @@ const moves = {
   send: (turn) => send(turn, turn.form('send'), turn.patience()),
   receive: (turn) => receive(turn, turn.form('receive'), turn.patience()),
 
+  *sendJob({ world, random }) {
+    const id = world.count('jobs', 1)
+    const job = { id, text: textOf(id), at: new Date(id) }
+    if (yield world.part(random.pick(JOBS)).trySend(job)) world.count('jobsSent', 1)
+  },
+
+  // A death can only make too few count as sent, or too many as handled.
+  *handleJob(turn) {
+    const { world } = turn
+    const handle = ({ id, text, at }, { attempt }) => {
+      assert.deepEqual([text, at], [textOf(id), new Date(id)], 'a job was torn')
+      const place = id % world.lastHandled.length
+      const isRepeat = Atomics.load(world.lastHandled, place) === id
+      assert(!isRepeat || attempt > 1, 'a job came twice, with no death')
+      Atomics.store(world.lastHandled, place, id)
+      return turn.run(finishJob(turn))
+    }
+    yield product[turn.form('withSelected')](JOBS.map(world.part), handle, turn.limited(3))
+  },
+
+  *watch(turn) {
+    if (!turn.isAsync) return
+    const watcher = turn.world.part('value').watch({ signal: abortedAfter(3) })
+    const first = checkedValue(turn, (yield watcher.next()).value, 0)
+    checkedValue(turn, (yield watcher.next()).value, first + 1)
+  },
+
   *inspect({ world, random }) {
     yield world.part(random.pick(['first', 'rw', 'keyed', 'semaphore', 'cond', 'tasks'])).inspect()
   },
@@ -313,4 +353,4 @@ const chores = {
   },
 }
 
-module.exports = { ABORTED, chores, holding, isGivingUp, moves }
+module.exports = { abortedAfter, chores, holding, isGivingUp, moves }

@@ -4,7 +4,7 @@ const { setImmediate: nextTick, setTimeout: sleep } = require('node:timers/promi
 const { once } = require('node:events')
 const { isMainThread, parentPort, threadId, Worker, workerData } = require('node:worker_threads')
 const { Board } = require('./board.cjs')
-const { ABORTED, chores, holding, isGivingUp, moves } = require('./moves.cjs')
+const { abortedAfter, chores, holding, isGivingUp, moves } = require('./moves.cjs')
 const { Region } = require('./product.cjs')
 const { Random } = require('./random.cjs')
 const { assertIdle, checkTallies } = require('./rest.cjs')
@@ -32,9 +32,7 @@ class Turn {
   limited(ms) {
     const timeout = this.random.below(ms * 4 + 1) / 4
     if (!this.isAsync || this.random.oneIn(2)) return { timeout }
-    const controller = new AbortController()
-    setTimeout(() => controller.abort(ABORTED), timeout)
-    return { signal: controller.signal }
+    return { signal: abortedAfter(timeout) }
   }
 
   patience() {

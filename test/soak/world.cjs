@@ -13,6 +13,9 @@ const TALLIES = ['send', 'receive', 'update'].flatMap((call) => [`${call}Begun`,
 const COUNTERS = [
   ...TALLIES,
   'messages',
+  'jobs',
+  'jobsSent',
+  'jobsHandled',
   'tokens',
   'rounds',
   'recoveries',
@@ -33,6 +36,8 @@ const PARTS = {
   units: ['WaitGroup', 'waitGroup'],
   value: ['SharedValue', 'value', { initial: INITIAL, maxBytes: 256 }],
   channel: ['Channel', 'channel', { capacity: CAPACITY, maxBytes: 256 }],
+  urgentJobs: ['Channel', 'channel', { capacity: CAPACITY }],
+  routineJobs: ['Channel', 'channel', { capacity: CAPACITY }],
 }
 for (let index = 0; index < ONCES; index++)
   PARTS[`once ${index}`] = ['Once', 'once', { retry: true }]
@@ -79,6 +84,7 @@ class World {
     )
     this.counters = array('counters', COUNTERS.length)
     this.lastSeen = array('messages', 4096)
+    this.lastHandled = array('jobs', 4096)
     this.tasks = array('tasks', SEATS * 2)
     this.onces = array('onces', ONCES * 2)
   }

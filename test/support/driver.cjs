@@ -14,7 +14,7 @@ function post(port, message) {
 }
 
 /** Whether a message is a call or a reply. Any other traffic may share the port. */
-const isControl = (message) => 'control' in message
+const isControl = (message) => message.control !== undefined
 
 /** The parent's end. Emits 'notice' for each message that is not a reply. */
 class Peer extends EventEmitter {

@@ -19,7 +19,7 @@ export class Peer<S extends Service> {
 }
 
 export const portToParent: Port
-export function post(port: Port, message: object): void
-export function isControl(message: object): boolean
+export function post(port: Port, message: object | string): void
+export function isControl(message: object | string): boolean
 export function launch(among: Among, script: URL, options?: ForkOptions): ChildProcess | Worker
 export function serve(functions: Service): void

@@ -1,7 +1,8 @@
 // Channel beside `child.send` and `postMessage`.
 import type { Row, Trial } from '../harness/model.js'
 import type { Among } from '../harness/remote.js'
-import { each, faster } from '../harness/rows.js'
+import { atMost, each, faster } from '../harness/rows.js'
+import { probe } from '../probes/trial.js'
 import type { Exchange } from '../roles/exchange.js'
 import { teamTrial } from '../team/trial.js'
 
@@ -50,6 +51,14 @@ export function rows(): Row[] {
     const plain = pair('channel', 'processes', { ...small, via })
     return faster(`channel/with-message/${via}`, ours, plain, 0.5)
   })
-  const roundTrip = { ...small, via: 'async', echo: true } as const
-  return [...streams, ...holding, versusPort('channel/round-trip/async', 'processes', roundTrip, 1)]
+  const roundTrips = each(['async', 'watch'] as const, (via) =>
+    versusPort(`channel/round-trip/${via}`, 'processes', { ...small, via, echo: true }, 1),
+  )
+  const idle = probe('idleWatchers', { maxRounds: 3 })
+  return [
+    ...streams,
+    ...holding,
+    ...roundTrips,
+    atMost('channel/10000-idle-watchers', 'cpu', idle, 1),
+  ]
 }

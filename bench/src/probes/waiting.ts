@@ -58,6 +58,17 @@ export const asyncWaiters: Probe = async (setting) => {
   return () => idleCpu(setting)
 }
 
+export const idleWatchers: Probe = async (setting) => {
+  const value = openRegion(setting).value('value')
+  for (let count = 0; count < 10_000; count++) {
+    const watcher = value.watch()
+    await watcher.next()
+    void watcher.next().then(overtook)
+  }
+  await settle(setting)
+  return () => idleCpu(setting)
+}
+
 /**
  * For three seconds, 2,000 requests a second ask for a lock that serves about 450, and give up
  * after a second. Requests that fall due while the event loop is paused arrive together.

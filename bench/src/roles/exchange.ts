@@ -1,13 +1,14 @@
 // Member 0 sends numbered messages to member 1, as a stream or each awaiting its echo.
+import assert from 'node:assert/strict'
 import { setImmediate as nextTurn } from 'node:timers/promises'
 import { isControl, post } from '../harness/remote.js'
-import { Channel } from '../shmsync.js'
+import { Channel, SharedValue } from '../shmsync.js'
 import { type Place, type Player, primitive } from '../team/role.js'
 
 export interface Exchange {
   role: 'exchange'
   /** `port` is `child.send` among processes, and `postMessage` among threads. */
-  via: 'blocking' | 'async' | 'port'
+  via: 'blocking' | 'async' | 'watch' | 'port'
   /** `rich` is an object with a Date, a Map and a Buffer. */
   payload: 'json' | 'text' | 'bytes' | 'rich'
   bytes: number
@@ -140,6 +141,33 @@ function awaiting(role: Exchange, place: Place): Transport {
   }
 }
 
+/** Only for echoes, since a watcher skips what it is too slow for. */
+function watching(_role: Exchange, place: Place): Transport {
+  const open = (name: string): SharedValue<Message> =>
+    primitive(place, {
+      open: (region) => region.value<Message>(name, { initial: '' }),
+      create: () => new SharedValue<Message>({ initial: '' }),
+      from: (handle) => SharedValue.from<Message>(handle),
+    })
+  const [out, back] = [open('out'), open('back')]
+  const watcher = (place.index === 0 ? back : out).watch()
+  const next = async (): Promise<Message> => (await watcher.next()).value || next()
+  const cannotStream = (): never => assert.fail('a SharedValue cannot carry a stream')
+  return {
+    send: cannotStream,
+    receive: cannotStream,
+    async ask(source, sink) {
+      do out.store(source()!)
+      while (sink(await next()))
+    },
+    async answer(sink) {
+      let message
+      do back.store((message = await next()))
+      while (sink(message))
+    },
+  }
+}
+
 function port(role: Exchange, place: Place): Transport {
   const capacity = capacityFor(role)
   const partner = place.partner()
@@ -174,7 +202,7 @@ function port(role: Exchange, place: Place): Transport {
 }
 
 export default function exchange(role: Exchange, place: Place): Player {
-  const transport = { blocking, async: awaiting, port }[role.via](role, place)
+  const transport = { blocking, async: awaiting, watch: watching, port }[role.via](role, place)
   const { make, read } = codec(role)
   const { stop } = place.arena
   const counter = place.arena.counter()
