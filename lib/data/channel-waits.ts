@@ -7,9 +7,9 @@ import { Role, Status } from '../addon/native'
 import type { Mode } from '../addon/native'
 import type { Access } from '../space/local'
 import { limitOf } from '../space/local'
-import { native } from '../space/thread'
+import { native, thread } from '../space/thread'
 import { block } from '../wait/blocking'
-import { enqueuePaced } from '../wait/queue'
+import { enqueue, enqueuePaced } from '../wait/queue'
 import { Wait } from '../wait/wait'
 import { detach, encode } from './codec'
 import type { Encoded } from './codec'
@@ -91,6 +91,21 @@ export class ReceiveWait<T> extends Wait<T | undefined> {
     const { owner } = this
     return status === Status.Closed ? undefined : (unstage(owner, owner.local.member.path) as T)
   }
+}
+
+/**
+ * Takes at the call if it can, since the caller may go on to block for that room, and only then lets
+ * the event loop have a turn that is overdue.
+ */
+export async function takeAsync<Result>(
+  wait: Wait<Result>,
+  options: AsyncWaitOptions | undefined,
+): Promise<Result> {
+  const begun = enqueue(wait, options)
+  const result = begun instanceof Promise ? await begun : begun
+  const turn = thread.pace()
+  if (turn !== undefined) await turn
+  return result
 }
 
 export interface Taken {

@@ -1,4 +1,5 @@
 import { Accepts, checkFlag, checkInteger, checkNames, checkOptions } from '../base/options'
+import { rejecting } from '../base/options'
 import type { AsyncWaitOptions, IterationOptions, ResizeOptions } from '../base/options'
 import type { Synchronous, WaitOptions } from '../base/options'
 import type { NamedSnapshot, WaiterInfo } from '../base/snapshots'
@@ -16,8 +17,9 @@ import { native, thread } from '../space/thread'
 import { longestFirst, mergeWaiters, recordsOf, waitersIn } from '../diagnostics/inspection'
 import { block, tryOnce } from '../wait/blocking'
 import { iterate } from '../wait/iterate'
-import { enqueue, enqueuePaced } from '../wait/queue'
-import { ChannelSetting, ReceiveWait, SendWait, withTaken, withTakenAsync } from './channel-waits'
+import { enqueue } from '../wait/queue'
+import { ChannelSetting, ReceiveWait, SendWait } from './channel-waits'
+import { takeAsync, withTaken, withTakenAsync } from './channel-waits'
 import type { ChannelAccess, ChannelState, Taken, TakeWait } from './channel-waits'
 import { DEFAULT_MAX_BYTES, MAX_VALUE_BYTES } from './codec'
 
@@ -158,9 +160,11 @@ export class Channel<T = unknown> extends Primitive implements AsyncIterable<T> 
   }
 
   /** As `receive()`, without blocking. */
-  async receiveAsync(options?: AsyncWaitOptions): Promise<T | undefined> {
-    if (options !== undefined) checkOptions(options, Accepts.Async)
-    return enqueuePaced(new ReceiveWait<T>(this.#access), options)
+  receiveAsync(options?: AsyncWaitOptions): Promise<T | undefined> {
+    return rejecting(() => {
+      if (options !== undefined) checkOptions(options, Accepts.Async)
+      return takeAsync(new ReceiveWait<T>(this.#access), options)
+    })
   }
 
   /** The next message, or `undefined` if there is none now. */

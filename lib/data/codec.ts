@@ -21,6 +21,8 @@ export const enum Tag {
   Packed,
   /** V8's structured clone, of the value and its supplements. */
   Cloned,
+  /** The same, of a value nested so deeply that its reader must first make sure of much stack. */
+  Deep,
 }
 
 export interface Encoded {
@@ -55,7 +57,7 @@ function asJson(value: unknown): Encoded {
 }
 
 function encodeRich(owner: Labelled, value: unknown, maxBytes: number, limit: number): Encoded {
-  const { refusal, leastBytes, isPackable, supplements } = new Survey(value, limit)
+  const { refusal, leastBytes, isPackable, isDeep, supplements } = new Survey(value, limit)
   if (refusal !== undefined)
     throw new TypeError(`${owner.label} cannot carry this value: ${refusal.path} ${refusal.reason}`)
   if (leastBytes > limit) throw tooLarge(owner, maxBytes, `at least ${leastBytes}`)
@@ -71,7 +73,7 @@ function encodeRich(owner: Labelled, value: unknown, maxBytes: number, limit: nu
     throw new TypeError(`${owner.label} cannot carry this value: ${error.message}`)
   }
   const fitsOnlyAsJson = payload.length > maxBytes && isJsonContent(value, maxBytes)
-  return fitsOnlyAsJson ? asJson(value) : { tag: Tag.Cloned, payload }
+  return fitsOnlyAsJson ? asJson(value) : { tag: isDeep ? Tag.Deep : Tag.Cloned, payload }
 }
 
 /**
@@ -121,6 +123,7 @@ function read(tag: Tag, bytes: Buffer, length: number): unknown {
     case Tag.Packed:
       return length === 0 ? undefined : serializers().unpack(bytes, length)
     case Tag.Cloned:
+    case Tag.Deep:
       return serializers().deserialize(bytes, length)
     default:
       return undefined

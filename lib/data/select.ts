@@ -5,10 +5,9 @@ import { show } from '../base/text'
 import { checkOpen } from '../space/member'
 import { ACCESS } from '../space/primitive'
 import { block } from '../wait/blocking'
-import { enqueuePaced } from '../wait/queue'
 import { CHANNEL } from './channel'
 import type { Channel, Delivery } from './channel'
-import { MAX_SELECTED, TakeWait, withTaken, withTakenAsync } from './channel-waits'
+import { MAX_SELECTED, takeAsync, TakeWait, withTaken, withTakenAsync } from './channel-waits'
 import type { ChannelAccess, Taken } from './channel-waits'
 
 type MessageOf<Source> = Source extends Channel<infer Message> ? Message : never
@@ -72,9 +71,12 @@ export async function selectAsync<Source extends Channel>(
 ): Promise<Selected<Source> | undefined> {
   const accesses = accessesOf(channels)
   if (options !== undefined) checkOptions(options, Accepts.Async)
-  const taken = accesses[0] && enqueuePaced(new TakeWait(accesses, false).chooseQueue(), options)
+  if (accesses.length === 0) return undefined
   // The caller may change its array while this waits.
-  return taken instanceof Promise ? selected([...channels], await taken) : selected(channels, taken)
+  return selected(
+    [...channels],
+    await takeAsync(new TakeWait(accesses, false).chooseQueue(), options),
+  )
 }
 
 function deliverTo<Source, Result>(

@@ -14,8 +14,9 @@ export type Supplement =
   | [object: RegExp, what: 'lastIndex', lastIndex: unknown]
   | [object: Error, what: ErrorClass, fields: ErrorField[]]
 
-/** Past these, MessagePack would need much stack to read, or keep a large buffer after writing. */
-const MAX_PACKED_DEPTH = 32
+/** Past this, a value needs much stack to read. native/binding/transfer.cc allows for it. */
+const SHALLOW_DEPTH = 32
+/** Past this, MessagePack would keep a large buffer after writing. */
 const MAX_PACKED_BYTES = 1 << 18
 /** Dates from 1970 up to this time come back from MessagePack to the millisecond. */
 const MAX_PACKED_TIME = 2 ** 32 * 1000
@@ -61,6 +62,7 @@ function fieldsOf(error: Error, builtIn: ErrorClass): ErrorField[] {
 export class Survey {
   /** Whether MessagePack, which is much the quicker, gives the value back exactly. */
   isPackable = true
+  isDeep = false
   /** No more than the value will need. The walk ends early once this is over `maxBytes`. */
   leastBytes = 0
   readonly supplements: Supplement[] = []
@@ -71,7 +73,7 @@ export class Survey {
   constructor(value: unknown, maxBytes: number) {
     this.#maxBytes = maxBytes
     this.refusal = this.#visit(value, 0)
-    if (this.leastBytes > MAX_PACKED_BYTES) this.isPackable = false
+    if (this.isDeep || this.leastBytes > MAX_PACKED_BYTES) this.isPackable = false
   }
 
   #visit(value: unknown, depth: number): Refusal | undefined {
@@ -96,13 +98,13 @@ export class Survey {
       return undefined
     }
     if (depth === MAX_DEPTH) return new Refusal(`is nested more than ${MAX_DEPTH} deep`)
+    this.isDeep ||= depth >= SHALLOW_DEPTH
     if (types.isProxy(object)) return new Refusal('is a Proxy')
     const builtIn = builtInOf(object)
     if (builtIn === undefined)
       return new Refusal(`is an instance of a class, and would lose its methods: ${show(object)}`)
     if (isErrorClass(builtIn)) return this.#error(object as Error, builtIn, depth + 1)
-    this.isPackable &&=
-      depth < MAX_PACKED_DEPTH && Object.getPrototypeOf(object) === prototypeOf(builtIn)
+    this.isPackable &&= Object.getPrototypeOf(object) === prototypeOf(builtIn)
 
     if (ArrayBuffer.isView(object)) {
       this.leastBytes += object.byteLength

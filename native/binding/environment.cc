@@ -6,7 +6,8 @@ namespace shmsync::binding {
 
 // The hook runs when a worker ends, however it ends. Waits are dropped without leave(), so that the
 // sweep treats them as a dead thread's, and a Cond's signal is passed on.
-Environment::Environment(Napi::Env env) : transfer(env), env_(env) {
+Environment::Environment(Napi::Env env)
+    : transfer(env, [this](uint32_t extra) { checkStack(extra); }), env_(env) {
   env.AddCleanupHook([this] {
     stopNotifiers();
     pending_.clear();
@@ -125,11 +126,13 @@ void Environment::drainSoon(Member& member) {
 
 // Only JavaScript can tell how much stack it has left. V8 wants 40 KiB to compile a function, which
 // it does on the function's first call. One probe answers for a little deeper too.
-void Environment::probeStack(uintptr_t depth) {
+void Environment::probeStack(uintptr_t depth, uint32_t extra) {
   constexpr uint32_t kRoom = 56 << 10;
   constexpr uint32_t kStep = 8 << 10;
-  hooks_.Get("probeStack").As<Napi::Function>().Call({Napi::Number::New(env_, kRoom + kStep)});
-  provenDepth_ = depth - kStep;
+  hooks_.Get("probeStack")
+      .As<Napi::Function>()
+      .Call({Napi::Number::New(env_, kRoom + extra + kStep)});
+  provenDepth_ = depth - extra - kStep;
 }
 
 void Environment::rethrowToJavaScript() {

@@ -66,11 +66,11 @@ class Environment {
 
   // Throws JavaScript's RangeError unless the stack has room for all that may follow the taking of
   // a lock or a message. A call that takes one does this first, so that an overflow loses nothing.
-  void checkStack() {
+  void checkStack(uint32_t extra = 0) {
     char here;
     const auto depth = reinterpret_cast<uintptr_t>(&here);
-    if (depth < provenDepth_) [[unlikely]]
-      probeStack(depth);
+    if (depth - extra < provenDepth_) [[unlikely]]
+      probeStack(depth, extra);
   }
 
   Napi::Env env() const { return env_; }
@@ -91,7 +91,7 @@ class Environment {
   Outcome start(const WaitRequest& request, std::unique_ptr<Wait> wait);
   [[noreturn]] static void throwClosed();
   void drainSoon(Member& member);
-  void probeStack(uintptr_t depth);
+  void probeStack(uintptr_t depth, uint32_t extra);
   void throwError(const Error& error);
   napi_threadsafe_function drainFunction();
   void stopNotifiers();

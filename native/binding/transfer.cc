@@ -1,6 +1,14 @@
 #include "transfer.h"
 
 namespace shmsync::binding {
+namespace {
+
+// The serialisers recurse, by up to 420 bytes a level, and are loaded on first use. A message must
+// not be taken unless there is stack enough to decode it.
+constexpr uint32_t kStackForShallow = 32 << 10;
+constexpr uint32_t kStackForDeep = 512 << 10;
+
+}  // namespace
 
 Napi::ArrayBuffer JsTransfer::buffer() {
   if (!fixed_) {
@@ -23,6 +31,9 @@ Payload JsTransfer::outgoing() {
 }
 
 std::byte* JsTransfer::incoming(uint8_t tag, uint32_t length) {
+  if (tag >= Payload::kPackedTag) {
+    checkStack_(tag == Payload::kDeepTag ? kStackForDeep : kStackForShallow);
+  }
   Fixed& staged = fixed();
   staged.length = length;
   staged.tag = tag;

@@ -3,13 +3,17 @@
 
 #include <napi.h>
 
+#include <functional>
+
 #include "../core/primitives/channel.h"
 
 namespace shmsync::binding {
 
 class JsTransfer final : public Transfer {
  public:
-  explicit JsTransfer(Napi::Env env) : env_(env) {}
+  // `checkStack` throws unless the stack has that many bytes more than any call needs.
+  JsTransfer(Napi::Env env, std::function<void(uint32_t)> checkStack)
+      : env_(env), checkStack_(std::move(checkStack)) {}
 
   Payload outgoing() override;
   std::byte* incoming(uint8_t tag, uint32_t length) override;
@@ -38,6 +42,7 @@ class JsTransfer final : public Transfer {
   }
 
   const Napi::Env env_;
+  const std::function<void(uint32_t)> checkStack_;
   Fixed* fixed_ = nullptr;
   Napi::Reference<Napi::ArrayBuffer> buffer_;
   Napi::Reference<Napi::Uint8Array> lent_;

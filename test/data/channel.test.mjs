@@ -1,11 +1,12 @@
+import assert from 'node:assert/strict'
 import * as fc from 'fast-check'
-import { Channel, ChannelClosedError, TimeoutError } from 'shmsync'
+import { Channel, ChannelClosedError, selectAsync, TimeoutError } from 'shmsync'
 import { describe, expect, test } from 'vitest'
 import { canHoldClock, holdClock } from '../support/clock.mjs'
 import { spaces, untilWaiting } from '../support/index.mjs'
-import { jsonValue, notJson } from '../support/json.mjs'
 import { expectOrder, spacesAndWays, remote, remotes } from '../support/remote.mjs'
 import { coded } from '../support/stage.mjs'
+import { carriedValue, refused } from '../support/values.mjs'
 
 const make = (space, options) =>
   space.make(
@@ -111,16 +112,14 @@ describe.for(spaces)('between $name', (space) => {
     const channel = make(space, { capacity: 3, maxBytes: 65_536 })
     const bytes = fc.uint8Array({ maxLength: 100 })
     const message = fc.oneof(
-      jsonValue,
+      carriedValue,
       bytes,
       bytes.map((array) => Buffer.from(array)),
       bytes.map((array) => array.subarray(1)),
     )
     const roundTrip = fc.property(fc.array(message, { maxLength: 3 }), (messages) => {
       for (const one of messages) channel.send(one)
-      const received = drain(channel)
-      expect(received).toEqual(messages)
-      received.forEach((one, i) => expect(Buffer.isBuffer(one)).toBe(Buffer.isBuffer(messages[i])))
+      assert.deepEqual(drain(channel), messages)
     })
     await fc.assert(roundTrip, { seed: 1, numRuns: 300 })
   })
@@ -153,9 +152,19 @@ describe.for(spaces)('between $name', (space) => {
     await Promise.all(sends)
   })
 
-  test('what is not JSON or bytes throws TypeError, and is not sent', async () => {
+  test('an async receive takes at its call, however overdue the event loop is', async () => {
+    const channel = make(space, { capacity: 1 })
+    channel.send(0)
+    for (let sent = 1, end = performance.now() + 30; performance.now() < end; sent++) {
+      const received = sent % 2 ? channel.receiveAsync() : selectAsync([channel])
+      expect(channel.trySend(sent)).toBe(true)
+      expect(await received).toEqual(sent % 2 ? sent - 1 : { channel, message: sent - 1 })
+    }
+  })
+
+  test('what cannot be carried throws TypeError, and is not sent', async () => {
     const channel = make(space)
-    for (const message of [...Object.values(notJson), { bytes: new Uint8Array(1) }]) {
+    for (const message of [...Object.values(refused), undefined]) {
       expect(() => channel.send(message)).toThrow(TypeError)
       expect(() => channel.trySend(message)).toThrow(TypeError)
       await expect(channel.sendAsync(message)).rejects.toThrow(TypeError)
@@ -165,10 +174,10 @@ describe.for(spaces)('between $name', (space) => {
 
   test('a message over maxBytes throws RangeError at once, even if it is full', async () => {
     const channel = make(space, { capacity: 2, maxBytes: 6 })
-    const fitting = ['éé', new Uint8Array(6).fill(7)]
+    const fitting = ['ééé', new Uint8Array(6).fill(7)]
     for (const message of fitting) channel.send(message)
     const queued = channel.sendAsync('next')
-    for (const message of ['ééx', new Uint8Array(7)]) {
+    for (const message of ['éééx', new Uint8Array(7)]) {
       expect(() => channel.send(message)).toThrow(/maxBytes 6.*7 bytes/)
       await expect(channel.sendAsync(message)).rejects.toThrow(RangeError)
     }
@@ -178,7 +187,7 @@ describe.for(spaces)('between $name', (space) => {
   })
 
   test('a capacity or a size that makes no sense throws', () => {
-    for (const options of [{ capacity: 0 }, { maxBytes: 0.5 }, { capacity: 2 ** 30 }]) {
+    for (const options of [{ capacity: 0 }, { maxBytes: 0.5 }, { capacity: 2 ** 31 + 1 }]) {
       expect(() => make(space, options)).toThrow(RangeError)
     }
     for (const options of [8, { capacity: '8' }]) {

@@ -21,15 +21,14 @@ async function bundle(file) {
 const sources = {
   codec: await bundle('codec.ts'),
   freeze: await bundle('freeze.ts'),
-  serializers: readFileSync(require.resolve('./serializers'), 'utf8'),
 }
 
 /** Loads a module as Jest would, given the `Function` of the realm to load it in. */
 function load(name, RealmFunction = Function) {
   const exports = {}
-  const inRealm = (id) =>
-    id === './serializers' ? load('serializers', RealmFunction) : require(id)
-  RealmFunction('exports', 'require', sources[name])(exports, inRealm)
+  const inRealm = (id) => (id.startsWith('./') ? load(id, RealmFunction) : require(id))
+  const source = sources[name] ?? readFileSync(require.resolve(name), 'utf8')
+  RealmFunction('exports', 'require', source)(exports, inRealm)
   return exports
 }
 

@@ -1,10 +1,11 @@
+import assert from 'node:assert/strict'
 import { runInNewContext } from 'node:vm'
 import * as fc from 'fast-check'
 import { SharedValue } from 'shmsync'
 import { describe, expect, test } from 'vitest'
 import { spaces, isWindows, processes, tempRegion, until } from '../support/index.mjs'
-import { jsonValue, notJson } from '../support/json.mjs'
 import { remote, remotes } from '../support/remote.mjs'
+import { carriedValue, refused } from '../support/values.mjs'
 
 const make = (space, options) =>
   space.make(
@@ -33,13 +34,13 @@ describe.for(spaces)('between $name', (space) => {
     expect([await peer.call('load'), value.version]).toEqual([null, 2])
   })
 
-  test('any JSON value comes back as it was', async () => {
+  test('any value comes back as it was', async () => {
     const value = make(space)
     const reader = SharedValue.from(value.handle)
     expect(reader.load()).toBe(null)
-    const roundTrip = fc.property(jsonValue, (json) => {
-      value.store(json)
-      expect(reader.load()).toEqual(json)
+    const roundTrip = fc.property(carriedValue, (given) => {
+      value.store(given)
+      assert.deepEqual(reader.load(), given)
     })
     await fc.assert(roundTrip, { seed: 1, numRuns: 300 })
     value.store(runInNewContext('({ realm: ["another"] })'))
@@ -58,21 +59,29 @@ describe.for(spaces)('between $name', (space) => {
     expect(value.load()).toEqual({ list: [{ deep: 2 }] })
   })
 
-  test.for(Object.keys(notJson))('%s throws TypeError, and keeps the old value', (name) => {
+  test('what freezing cannot protect is copied for each load', () => {
+    const value = make(space, { initial: { at: new Date(1), bytes: Buffer.of(1) } })
+    for (const given of [value.load(), value.update((old) => old)]) {
+      given.at.setTime(2)
+      given.bytes[0] = 2
+    }
+    expect(value.load()).toEqual({ at: new Date(1), bytes: Buffer.of(1) })
+  })
+
+  test.for(Object.keys(refused))('%s throws TypeError, and keeps the old value', (name) => {
     const value = make(space, { initial: 'old' })
-    expect(() => value.store(notJson[name])).toThrow(TypeError)
-    expect(() => value.update(() => ({ nested: [notJson[name]] }))).toThrow(TypeError)
+    expect(() => value.store(refused[name])).toThrow(TypeError)
+    expect(() => value.update(() => ({ nested: [refused[name]] }))).toThrow(TypeError)
     expect([value.load(), value.version]).toEqual(['old', 0])
   })
 
   test('the error says where the offending part is', () => {
-    expect(() => make(space, { initial: { a: [1, new Map()] } })).toThrow(/\["a"\]\[1\] is Map/)
-    expect(() => make(space, { initial: { a: [1, 2n] } })).toThrow(/\["a"\]\[1\] is 2n/)
+    expect(() => make(space, { initial: { a: [1, Map] } })).toThrow(/\["a"\]\[1\] is a function/)
   })
 
-  test('maxBytes counts the UTF-8 of the JSON, and more throws RangeError', () => {
+  test('maxBytes counts the UTF-8 of a string, and more throws RangeError', () => {
     const value = make(space, { initial: '', maxBytes: 10 })
-    for (const fits of ['12345678', 'éééé', '😀😀']) {
+    for (const fits of ['1234567890', 'ééééé', '😀😀é']) {
       value.store(fits)
       expect(() => value.store(`${fits}x`)).toThrow(/maxBytes 10.*11 bytes/)
       expect(() => value.update((old) => old.repeat(100_000))).toThrow(RangeError)

@@ -1,7 +1,7 @@
 // A RangeError from a full stack leaves no lock held, and loses no message. Each case has a process
 // of its own, because a function that has never run takes far more stack, to be compiled.
 import { expect, test } from 'vitest'
-import { startProcess } from '../support/index.mjs'
+import { startProcess, tempRegion } from '../support/index.mjs'
 
 function overflow({ require }, kind, form, isWarm) {
   const library = require('shmsync')
@@ -98,6 +98,37 @@ test('a hold that is taken at the very end of the stack is released by the next 
     return locks.filter((lock) => lock.inspect().locked).length
   })
   expect(held).toBe(0)
+})
+
+test.for([
+  { method: 'receive', nesting: 0 },
+  { method: 'receive', nesting: 30 },
+  { method: 'receive', nesting: 998 },
+  { method: 'withMessage', nesting: 998 },
+])('$method at every depth loses no rich message nested $nesting deep', async (row) => {
+  const channel = tempRegion().channel('channel', { capacity: 40 })
+  for (let id = 0; id < 40; id++) {
+    let deep = new Date(0)
+    for (let level = 0; level < row.nesting; level++)
+      deep = level % 2 ? [deep] : new Map([[0, deep]])
+    channel.send({ id, deep })
+  }
+  const takeAll = ({ Channel }, handle, { method }) => {
+    const channel = Channel.from(handle)
+    const args = method === 'receive' ? [] : [(message) => message]
+    const received = []
+    const dive = () => {
+      try {
+        dive()
+      } catch {}
+      if (received.length < 40)
+        received[received.length] = channel[method](...args, { timeout: 0 }).id
+    }
+    dive()
+    return received
+  }
+  const received = await startProcess().run(takeAll, channel.handle, row)
+  expect(received).toEqual(Array.from({ length: 40 }, (_, id) => id))
 })
 
 test.for(['receive', 'tryReceive'])('%s at every depth loses no message', async (method) => {

@@ -81,6 +81,38 @@ describe('on a tmpfs of 1 MiB', () => {
     expect(seen).toEqual([Array(3).fill(FULL), true, Array(3).fill('worked')])
   })
 
+  test('a full one refuses messages and values, loses none, and can be drained', async ({
+    skip,
+  }) => {
+    const seen = await onSmallDisk(skip, async ({ Region, state }) => {
+      const { outcome } = state
+      const region = Region.open(state.path)
+      const channel = region.channel('channel', { capacity: 100_000 })
+      const value = region.value('value', { initial: 'kept' })
+      const refusals = []
+      let sent = 0
+      for (const size of [70_000, 1000, 0]) {
+        const sendAll = () => {
+          for (; ; sent++) channel.send({ id: sent, text: 'x'.repeat(size) })
+        }
+        refusals.push(await outcome(sendAll))
+        await state.fillDisk()
+      }
+      refusals.push(await outcome(() => value.store('x'.repeat(70_000))))
+      const kept = value.load()
+      let inOrder = 0
+      while (channel.length > 0) inOrder += channel.withMessage(({ id }) => id === inOrder)
+      const again = await outcome(() => value.store('x'.repeat(70_000)))
+      return { refusals, kept, missing: sent - inOrder, again }
+    })
+    expect(seen).toEqual({
+      refusals: Array(4).fill(FULL),
+      kept: 'kept',
+      missing: 0,
+      again: 'worked',
+    })
+  })
+
   test('a region that cannot grow refuses what needs room, and serves again later', async ({
     skip,
   }) => {

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "channel_waits.h"
-
 namespace shmsync {
 
 // The count at one instant: the head is the same before and after the tail is read.
@@ -77,7 +75,7 @@ void Channel::dispatch() {
   });
   if (mayBeDrained) {
     receivers_.offerEach([&](const RecordSnapshot& waiter) {
-      return waiter.amount != TakeWait::kHasSeenDrained &&
+      return waiter.amount != kHasSeenDrained &&
              isDrained(waiter.is(Record::kUntimed) ? waiter.owner() : 0);
     });
   }
@@ -103,6 +101,7 @@ bool Channel::append(const Payload& message) {
   const uint64_t tail = cell_.tail.load();
   if (tail & ChannelCell::kClosed) return false;
   StorageUse use(member(), cell_);
+  deliveries_.makeFirstTable(use);
   segments_.write(use, positionIn(tail), message);
   const bool isSent = cell_.tail.cas(tail, tail + kNextPosition);
   const Position end = positionIn(tail) + (isSent ? kNextPosition : 0);
@@ -168,9 +167,12 @@ bool Channel::takeAt(uint64_t head, bool holds, Transfer& transfer, Receipt& rec
   const bool isTaken = wasRead && (holds ? advanceHolding(head, segment, receipt)
                                          : cell_.head.cas(head, head + kNextPosition));
   receipt.attempt = 1;
-  if (segments_.isFirstSpent()) {
-    StorageUse use(member(), cell_);
+  if (!segments_.isFirstSpent()) return isTaken;
+  try {
+    StorageUse use(member(), cell_);  // a member's first needs room
     freeSpentSegments(use);
+  } catch (const Error&) {
+    if (!isTaken) throw;  // otherwise the message would be lost, and the next receiver tries again
   }
   return isTaken;
 }

@@ -54,6 +54,10 @@ class Channel {
   friend class SendWait;
   friend class TakeWait;
 
+  // The amount in the record of a select that goes on waiting for its other channels, so that this
+  // one lets it sleep.
+  static constexpr uint32_t kHasSeenDrained = 1;
+
   Member& member() const { return senders_.member(); }
   uint64_t queued() const;
   uint32_t countOrphans() const;

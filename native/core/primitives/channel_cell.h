@@ -33,7 +33,7 @@ struct ChannelCell : StorageCell {
   Shared<Position> tailSeen;
   Shared<Nanos> searchedForOrphansAt;
   Shared<uint32_t> mayHaveOrphans;
-  Shared<uint32_t> lastDelivery;  // where to look first for a free one
+  Shared<uint32_t> lastDelivery;  // where to look first for a free one; zero until the first
   uint64_t unusedByReceivers[4];
 
   Shared<BlockId> firstSegment;

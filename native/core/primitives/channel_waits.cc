@@ -58,7 +58,7 @@ Status TakeWait::attempt() {
   // timeout would never end. The mark is cleared first, so that no offer is skipped because of it.
   if (isPublished() && record().amount.load() != 0) record().amount.store(0);
   if (!channel_.isDrained(isUntimed_ ? member().id() : 0)) return Status::kPending;
-  if (isPublished()) record().amount.store(kHasSeenDrained);
+  if (isPublished()) record().amount.store(Channel::kHasSeenDrained);
   return Status::kClosed;
 }
 

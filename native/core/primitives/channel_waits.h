@@ -41,10 +41,6 @@ struct Receiver {
 // One channel's part in a ReceiveWait.
 class TakeWait : public ChannelWait {
  public:
-  // Its record's amount while it goes on waiting for other channels, so that this one lets it
-  // sleep.
-  static constexpr uint32_t kHasSeenDrained = 1;
-
   TakeWait(const Caller& caller, Ref ref, const Receiver& receiver)
       : ChannelWait(caller, ref, Role::kReceive, receiver.transfer),
         receipt_(receiver.receipt),

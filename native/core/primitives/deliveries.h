@@ -43,7 +43,11 @@ class Deliveries {
   Deliveries(Space& space, ChannelCell& cell) : space_(space), cell_(cell) {}
 
   // False for a channel on which no receiver has ever held a message.
-  bool areUsed() const { return cell_.deliveryTables[0].load() != 0; }
+  bool areUsed() const { return cell_.lastDelivery.load() != 0; }
+  // Before the first message is written, so that a channel that fills its space can be drained.
+  void makeFirstTable(StorageUse& use) const {
+    if (cell_.deliveryTables[0].load() == 0) addTable(use);
+  }
   Delivery& at(DeliveryId id) const;
 
   DeliveryId claim(StorageUse& use, MemberId holder) const;

@@ -19,6 +19,8 @@ namespace shmsync {
 struct Payload {
   static constexpr uint32_t kMaxLength = 1u << 28;
   static constexpr uint8_t kNumberTag = 4;  // a little-endian double
+  static constexpr uint8_t kPackedTag = 5;  // this and the later ones need a serialiser to read
+  static constexpr uint8_t kDeepTag = 7;
 
   uint8_t tag;
   uint32_t length;
