@@ -5,7 +5,7 @@ import { checkUsable } from '../space/local'
 import { checkOpen } from '../space/member'
 import { settingOf } from '../space/settings'
 import { native, perThread } from '../space/thread'
-import { block } from '../wait/blocking'
+import { block, timeLeft } from '../wait/blocking'
 import { Wait } from '../wait/wait'
 import { encode, MAX_VALUE_BYTES } from './codec'
 import type { Encoded } from './codec'
@@ -75,6 +75,8 @@ export const enum Result {
   Blocked,
 }
 
+export const LEAST_MAX_BYTES = 2 ** 16
+
 /** Versions that no entry has. */
 export const ABSENT = 0
 export const ANY_VERSION = 2
@@ -119,6 +121,9 @@ export interface Write {
   readonly number: number
 }
 
+/** The least `maxBytes` allows a value of this size. */
+const ALWAYS_FITS = LEAST_MAX_BYTES / 8
+
 function maxValueBytes(map: Access): number {
   checkUsable(map)
   return Math.min(Math.floor(settingOf(map.local, 0) / 8), MAX_VALUE_BYTES)
@@ -128,10 +133,16 @@ export function encodeFor(map: Access, value: unknown): Encoded {
   return encode(map, value, maxValueBytes(map))
 }
 
+/** Spares a short value the cost of reading the setting. UTF-8 takes 3 bytes a code unit at most. */
+function limitFor(map: Access, { payload }: Encoded): number {
+  const isShort = typeof payload === 'number' || payload.length * 3 <= ALWAYS_FITS
+  return isShort ? ALWAYS_FITS : maxValueBytes(map)
+}
+
 function prepare(map: Access, { value, ttl, version, number }: Write, step: number): void {
   if (map.scope.closed) checkOpen(map.scope)
   const now = Date.now()
-  if (value !== undefined) stage(map, value, maxValueBytes(map))
+  if (value !== undefined) stage(map, value, limitFor(map, value))
   frame[Field.Ref] = map.local.ref
   frame[Field.Now] = now
   frame[Field.Deadline] = now + ttl
@@ -163,23 +174,26 @@ class WriteWait extends Wait<[Result, number]> {
 }
 
 // A write that has to clean other shards may wait for several latches, one after another.
-function writeSlowly(map: Access, change: Write, timeout: number): Result {
-  const start = native.now()
+function writeSlowly(map: Access, change: Write, timeout: number, since?: number): Result {
   let [result, value] = [Result.Blocked, frame[Field.Value]!]
-  for (let left = timeout; result === Result.Blocked;) {
-    ;[result, value] = block(new WriteWait(map, change, value), left)
-    left = Math.max(0, Math.ceil(start + timeout - native.now()))
-  }
+  const start = since ?? native.now()
+  while (result === Result.Blocked)
+    [result, value] = block(new WriteWait(map, change, value), timeLeft(start, timeout), timeout)
   frame[Field.Value] = value
   return result
 }
 
-/** Leaves a sum, or a placeholder's version, in `Field.Value`. */
-export function write(map: Access, change: Write, timeout = Infinity): Result {
+/** When a call that may write several times begins. One with no timeout need not read the clock. */
+export function startOf(timeout: number | undefined): number {
+  return timeout === undefined ? 0 : native.now()
+}
+
+/** Leaves a sum, or a placeholder's version, in `Field.Value`. `timeout` runs from `start`. */
+export function write(map: Access, change: Write, timeout = Infinity, start?: number): Result {
   prepare(map, change, change.number)
   native.mapWrite(map.local.member.index, change.key, change.operation)
   const result: Result = frame[Field.Result]!
-  return result === Result.Blocked ? writeSlowly(map, change, timeout) : result
+  return result === Result.Blocked ? writeSlowly(map, change, timeout, start) : result
 }
 
 /** Every key that stays meanwhile, once, among others that may have gone or expired. */

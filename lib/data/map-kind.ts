@@ -7,6 +7,7 @@ import { longestFirst, mergeWaiters } from '../diagnostics/inspection'
 import type { KeysState } from '../locks/key-lock'
 import { KEYED_MUTEX } from '../locks/keyed-mutex'
 import { LoadCache } from './map-cache'
+import type { Templates } from './map-templates'
 
 /** @internal */
 declare module '../addon/native' {
@@ -42,6 +43,7 @@ export interface SharedMapSnapshot extends NamedSnapshot<'SharedMap'> {
 /** @internal The keys are those that this thread is computing. */
 export interface MapState extends KeysState {
   readonly cache: LoadCache
+  templates: Templates | undefined
 }
 
 /** @internal */
@@ -53,7 +55,11 @@ export const SHARED_MAP: Kind<MapState, SharedMapSnapshot> = {
     { name: 'maxBytes', default: 2 ** 26 },
     { name: 'evict', default: 0, isFlag: true },
   ],
-  createState: () => ({ ...KEYED_MUTEX.createState(), cache: new LoadCache() }),
+  createState: () => ({
+    ...KEYED_MUTEX.createState(),
+    cache: new LoadCache(),
+    templates: undefined,
+  }),
   isHeld: (local, tally) => KEYED_MUTEX.isHeld(local, tally),
   inspect(local: Local<MapState>, view) {
     const { records, writers, ...totals } = native.inspectMap(local.member.index, local.ref)

@@ -9,15 +9,18 @@ import type { Locate } from '../space/local'
 import { checkOpen } from '../space/member'
 import { inspectOpen, Primitive } from '../space/primitive'
 import { layout, native } from '../space/thread'
+import { timeoutError } from '../wait/wait'
 import { checkKey } from '../locks/key-lock'
 import type { DeepReadonly } from './freeze'
 import { load, tryFastLoad } from './map-cache'
 import type { LoadCache } from './map-cache'
 import { compute, computeAsync, notSynchronousCompute } from './map-compute'
 import { ABSENT, ANY_VERSION, encodeFor, Field, Found, frame, listKeys } from './map-core'
-import { Operation, Purpose, read, Result, valueFound, write } from './map-core'
+import { LEAST_MAX_BYTES, Operation, Purpose, read, Result, startOf } from './map-core'
+import { valueFound, write } from './map-core'
 import { SHARED_MAP } from './map-kind'
 import type { MapState, SharedMapSnapshot } from './map-kind'
+import { freshValue } from './map-templates'
 
 export interface ExpiryOptions {
   /** Milliseconds until an entry expires. `Infinity` is never. */
@@ -37,7 +40,6 @@ export interface SharedMapOptions extends ExpiryOptions {
 export interface MapWriteOptions extends ExpiryOptions, WaitOptions {}
 export interface AsyncMapWriteOptions extends ExpiryOptions, AsyncWaitOptions {}
 
-const LEAST_MAX_BYTES = 2 ** 16
 const MOST_MAX_BYTES = 2 ** 35
 const WRITE = Accepts.Timeout | Accepts.Ttl
 
@@ -104,7 +106,9 @@ export class SharedMap<T = unknown> extends Primitive implements Iterable<[strin
 
   /** A fresh copy of the value, or `undefined`. */
   get(key: string): T | undefined {
-    return valueFound(this.#map, this.#read(key, Purpose.Get)) as T | undefined
+    const map = this.#map
+    const found = this.#read(key, Purpose.Get)
+    return (found === Found.Value ? freshValue(map) : valueFound(map, found)) as T | undefined
   }
 
   /** The current value, deeply frozen, or `undefined`. It is decoded again only if it has changed. */
@@ -147,9 +151,10 @@ export class SharedMap<T = unknown> extends Primitive implements Iterable<[strin
 
   /** Deletes every entry, though not all at one instant. */
   clear(options?: WaitOptions): void {
-    const end = native.now() + (timeoutOf(options) ?? Infinity)
+    const timeout = timeoutOf(options)
+    const start = startOf(timeout)
     for (let shard = 0; shard < layout.mapShards; shard++)
-      this.#change(Operation.Clear, '', 0, shard, Math.max(0, Math.ceil(end - native.now())))
+      this.#change(Operation.Clear, '', 0, shard, timeout, start)
   }
 
   /** Sets the time that the entry has left, and says whether the key was there. */
@@ -174,7 +179,7 @@ export class SharedMap<T = unknown> extends Primitive implements Iterable<[strin
   getOrInsert(key: string, value: T, options?: MapWriteOptions): T {
     const map = this.#map
     const ttl = this.#checkWrite(key, options)
-    for (;;) {
+    for (const start = startOf(options?.timeout); ;) {
       const present = this.get(key)
       if (present !== undefined) return present
       const encoded = encodeFor(map, value)
@@ -186,7 +191,7 @@ export class SharedMap<T = unknown> extends Primitive implements Iterable<[strin
         version: ABSENT,
         number: 0,
       }
-      if (write(map, change, options?.timeout) === Result.Done) return value
+      if (write(map, change, options?.timeout, start) === Result.Done) return value
     }
   }
 
@@ -201,7 +206,7 @@ export class SharedMap<T = unknown> extends Primitive implements Iterable<[strin
   /**
    * Replaces the value with `fn(value)`, atomically, and returns the new one. `undefined` stands for an
    * absent key, either way. `fn` must be synchronous, and runs again if another writer gets in first.
-   * Only a new entry takes `ttl`.
+   * One `timeout` covers all the runs. Only a new entry takes `ttl`.
    */
   update<Next extends T | undefined>(
     key: string,
@@ -292,9 +297,10 @@ export class SharedMap<T = unknown> extends Primitive implements Iterable<[strin
     ttl: number,
     number: number,
     timeout?: number,
+    start?: number,
   ): Result {
     const change = { operation, key, value: undefined, ttl, version: ANY_VERSION, number }
-    return write(this.#map, change, timeout)
+    return write(this.#map, change, timeout, start)
   }
 
   #replace<Next>(
@@ -304,7 +310,7 @@ export class SharedMap<T = unknown> extends Primitive implements Iterable<[strin
     timeout?: number,
   ): Next {
     const map = this.#map
-    for (;;) {
+    for (const start = startOf(timeout); ;) {
       const found = this.#read(key, Purpose.Get)
       const version = found === Found.Nothing ? ABSENT : frame[Field.Version]!
       const number = frame[Field.Number]!
@@ -313,8 +319,9 @@ export class SharedMap<T = unknown> extends Primitive implements Iterable<[strin
         throw notSynchronous(`An update of ${map.label}`, 'await first, or use a KeyedMutex')
       const value = next === undefined ? undefined : encodeFor(map, next)
       const operation = next === undefined ? Operation.Delete : Operation.Update
-      const result = write(map, { operation, key, value, ttl, version, number }, timeout)
+      const result = write(map, { operation, key, value, ttl, version, number }, timeout, start)
       if (result !== Result.Conflict) return next as Next
+      if (timeout !== undefined && native.now() - start >= timeout) throw timeoutError(map, timeout)
     }
   }
 }

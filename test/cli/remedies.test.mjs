@@ -66,6 +66,14 @@ describe.skipIf(isWindows)('an operator can', () => {
     expect(region.semaphore(ODD, 5).available).toBe(4)
   })
 
+  test('change two settings of a map, and keep its entries', () => {
+    const region = tempRegion()
+    region.map('cache').set('kept', 1)
+    const wanted = { maxBytes: 2 ** 20, evict: true }
+    paste(thrownBy(() => region.map('cache', wanted)))
+    expect(region.map('cache', wanted).get('kept')).toBe(1)
+  })
+
   test('free a name that has another kind, and keep the rest', () => {
     const region = tempRegion()
     region.mutex(ODD)

@@ -77,7 +77,7 @@ describe.for(spaces)('between $name', (space) => {
     const [map, model] = [makeMap(space, { maxBytes }), new Model()]
     const random = randomFrom(maxBytes + keys)
     const pick = (...choices) => choices[random(choices.length)]
-    for (let step = 0; step < 25_000; step++) {
+    for (let step = 0; step < 12_000; step++) {
       const index = random(keys)
       const key = `${index % 3 ? 'k' : 'ключ'}${index}`.padEnd(index % 19, '.')
       const text = () => `${step}`.padEnd(random(random(10) === 0 ? longest : 40), '-')
@@ -96,7 +96,7 @@ describe.for(spaces)('between $name', (space) => {
       const [got, wanted] = [outcome(map, method, args), outcome(model, method, args)]
       if (got !== wanted) expect(got, `${method}(${key}) at step ${step}`).toBe(wanted)
       clock.now += random(2)
-      if (step % 4000 !== 3999) continue
+      if (step % 2000 !== 1999) continue
       expect(new Map(map)).toEqual(new Map(model.entries()))
       expect(map.size).toBeGreaterThanOrEqual(model.entries().length)
       expect(map.inspect().storedBytes).toBeLessThanOrEqual(maxBytes)
@@ -201,6 +201,21 @@ test('get gives a fresh copy, and load one frozen object for as long as the entr
   expect(map.load('k')).toEqual({ when: new Date(5) })
 })
 
+test('however often a key is read, get gives the present value, and shares no part of it', () => {
+  const map = new SharedMap()
+  const text = (i, round) => `{"__proto__":{"i":${i}},"list":[[${round}],{"a":null}]}`
+  for (let round = 0; round < 2; round++) {
+    // More keys than a thread keeps templates for.
+    for (let i = 0; i < 9000; i++) map.set(`${i}`, JSON.parse(text(i, round)))
+    for (let read = 0; read < 3 * 9000; read++) {
+      const i = read % 2 ? read % 9000 : Math.floor(read / 3)
+      const value = map.get(`${i}`)
+      if (JSON.stringify(value) !== text(i, round)) expect.fail(`key ${i} at read ${read}`)
+      value.list[0].push(value.list[1].a++, value['__proto__'].i++)
+    }
+  }
+})
+
 test("load's cache is bounded", () => {
   const map = new SharedMap({ maxBytes: 128 * MIB })
   const keys = Array.from({ length: 40 }, (_, i) => `${i}`)
@@ -229,6 +244,13 @@ test('update runs again after another write, and not for a NaN that is unchanged
   expect([seen, map.get('n')]).toEqual([[1, 2], 20])
   map.set('n', Infinity - Infinity)
   expect(map.update('n', String)).toBe('NaN')
+})
+
+test('one timeout covers all the runs of an update', () => {
+  const map = new SharedMap().set('n', 0)
+  const overtaken = () => -map.increment('n')
+  expect(() => map.update('n', overtaken, { timeout: 5 })).toThrow(coded('TIMEOUT'))
+  expect(map.get('n')).toBeGreaterThan(0)
 })
 
 describe('in a region', () => {

@@ -150,9 +150,10 @@ export const mapScenarios = [
     (map) => {
       fill(map, 40)
       for (const i of range(40)) if (i % 4 !== 0) map.delete(`key ${i}`)
-      return [['set', 'new', text('b')]]
+      // The first opens a segment, and each then takes one step of cleaning.
+      return [['set', 'new', text('b')], ...range(3).map(() => ['increment', 'number'])]
     },
-    { reaches: (before, after) => after.storedBytes <= before.storedBytes + 1024 },
+    { reaches: (before, after) => after.storedBytes < before.storedBytes },
   ),
 
   scenario(

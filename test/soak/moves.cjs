@@ -310,6 +310,36 @@ const moves = {
     checkedValue(turn, (yield watcher.next()).value, first + 1)
   },
 
+  // The other writes keep the cleaner moving the count about.
+  *increment({ world, random }) {
+    const map = world.part('map')
+    const atLeast = world.count('incrementDone')
+    assert((map.load('count') ?? 0) >= atLeast, `the map of ${world.label} lost an increment`)
+    const byUpdate = () => map.update('count', (count = 0) => count + 1)
+    yield* tallied(world, 'increment', random.oneIn(2) ? byUpdate : () => map.increment('count'))
+    for (let left = 8; left > 0; left--)
+      map.set(`${random.below(500)}`, 'x'.repeat(random.below(300)), { ttl: random.below(50) })
+  },
+
+  // A value is its key over and over. Only the async form computes, since a blocked thread could be
+  // waiting for its own task.
+  *cache(turn) {
+    const { world, random } = turn
+    const cache = world.part('cache')
+    for (let left = 8; left > 0; left--) {
+      const key = `${random.below(random.oneIn(2) ? 20 : 2000)};`
+      const text = key.repeat(1 + random.below(random.oneIn(10) ? 1000 : 40))
+      const compute = () => cache.getOrComputeAsync(key, async () => text, turn.limited(3))
+      const method = random.pick(['get', 'load', 'take', 'getOrInsert'])
+      if (random.oneIn(2)) cache.set(key, text)
+      const value = yield turn.isAsync && random.oneIn(3)
+        ? compute()
+        : cache[method](key, ...(method === 'getOrInsert' ? [text] : []))
+      assert(!value?.replaceAll(key, ''), 'an entry was torn, or is that of another key')
+    }
+    if (random.oneIn(500)) cache.clear()
+  },
+
   *inspect({ world, random }) {
     yield world.part(random.pick(['first', 'rw', 'keyed', 'semaphore', 'cond', 'tasks'])).inspect()
   },

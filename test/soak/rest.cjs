@@ -23,13 +23,22 @@ function checkTallies(world) {
   const [sent, received] = [tally('send'), tally('receive')]
   assertWithin("the channel's length", length, sent[0] - received[1], sent[1] - received[0])
   assertWithin("the value's count", count, ...tally('update'))
+  const increment = world.part('map').get('count') ?? 0
+  assertWithin("the map's count", increment, ...tally('increment'))
+  const cache = world.part('cache')
+  assert.equal(cache.size, cache.keys().toArray().length, "the cache's size is wrong")
   const waiting = world.part('urgentJobs').length + world.part('routineJobs').length
   const owed = world.count('jobsSent') - world.count('jobsHandled')
   assert(owed <= waiting, `${owed - waiting} jobs have been lost`)
   world.count('jobsSent', waiting - owed)
 
   // The doubt is settled now, and must not excuse a later loss.
-  for (const [call, actual] of Object.entries({ send: length, receive: 0, update: count })) {
+  for (const [call, actual] of Object.entries({
+    send: length,
+    receive: 0,
+    update: count,
+    increment,
+  })) {
     for (const name of [`${call}Done`, `${call}Begun`])
       world.count(name, actual - world.count(name))
   }

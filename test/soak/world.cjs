@@ -9,7 +9,10 @@ const ONCES = 64
 const INITIAL = { count: 0, text: '' }
 
 /** Counts of calls, from which a channel's length and a value's count follow, give or take deaths. */
-const TALLIES = ['send', 'receive', 'update'].flatMap((call) => [`${call}Begun`, `${call}Done`])
+const TALLIES = ['send', 'receive', 'update', 'increment'].flatMap((call) => [
+  `${call}Begun`,
+  `${call}Done`,
+])
 const COUNTERS = [
   ...TALLIES,
   'messages',
@@ -36,6 +39,8 @@ const PARTS = {
   units: ['WaitGroup', 'waitGroup'],
   value: ['SharedValue', 'value', { initial: INITIAL, maxBytes: 256 }],
   channel: ['Channel', 'channel', { capacity: CAPACITY, maxBytes: 256 }],
+  map: ['SharedMap', 'map', { maxBytes: 2 ** 18 }],
+  cache: ['SharedMap', 'map', { maxBytes: 2 ** 17, evict: true }],
   urgentJobs: ['Channel', 'channel', { capacity: CAPACITY }],
   routineJobs: ['Channel', 'channel', { capacity: CAPACITY }],
 }

@@ -113,6 +113,39 @@ describe('on a tmpfs of 1 MiB', () => {
     })
   })
 
+  test('a map refuses or evicts, loses nothing else, and leaves room for locks', async ({
+    skip,
+  }) => {
+    const seen = await onSmallDisk(skip, async ({ Region, state: { path, outcome } }) => {
+      const region = Region.open(path)
+      const map = region.map('map').set('count', 0)
+      const text = 'x'.repeat(100)
+      let count = 0
+      const refusal = await outcome(() => {
+        for (; ; count++) map.set(`${count}`, text)
+      })
+      const missing = count - map.values().reduce((whole, value) => whole + (value === text), 0)
+      const uses = await outcome(() => {
+        map.increment('count')
+        map.expire('0', 1e6)
+        map.delete('1')
+        region.keyedMutex('keys').withLock('key', () => {})
+      })
+      region.map('map', { evict: true, resize: true })
+      const evicting = await outcome(() => {
+        for (let i = 0; i < 5 * count; i++) map.set(`new ${i}`, text)
+      })
+      return { refusal, missing, uses, evicting, staysFull: map.size > count / 2 && count > 1000 }
+    })
+    expect(seen).toEqual({
+      refusal: FULL,
+      missing: 0,
+      uses: 'worked',
+      evicting: 'worked',
+      staysFull: true,
+    })
+  })
+
   test('a region that cannot grow refuses what needs room, and serves again later', async ({
     skip,
   }) => {
