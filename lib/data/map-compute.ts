@@ -1,31 +1,38 @@
 // `getOrCompute`. A lock on the key, as a KeyedMutex has, lets one caller at a time compute it. That
 // caller sets a placeholder first and stores its result only over that, so any write to the key in
 // between wins.
+import { TimeoutError } from '../base/errors'
 import { isThenable, notSynchronous } from '../base/options'
 import type { AsyncWaitOptions, WaitOptions } from '../base/options'
 import type { Access } from '../space/local'
+import { timeLeft } from '../wait/blocking'
+import { timeoutError } from '../wait/wait'
 import { KeyLock } from '../locks/key-lock'
 import type { KeysState } from '../locks/key-lock'
 import { ABSENT, encodeFor, Field, frame, Operation, Purpose, read, Result } from './map-core'
-import { valueFound, write } from './map-core'
+import { startOf, valueFound, write } from './map-core'
+
+/** A latch is held only inside a native call, so the async form blocks for it, but only this long. */
+const BLOCK_MS = 1
+/** After that its holder is stopped or has no CPU, and the async form tries again this often. */
+const RETRY_MS = 5
 
 export function notSynchronousCompute({ label }: Access): TypeError {
   return notSynchronous(`A computation for ${label}`, 'use getOrComputeAsync()')
 }
 
+/** The writes of one call. Each throws TimeoutError if it has not got its latch within `timeout`. */
 class Computation {
   readonly map: Access<KeysState>
   readonly key: string
   readonly ttl: number
-  readonly timeout: number | undefined
   /** The version of the placeholder, while it may be there. */
   placeholder = ABSENT
 
-  constructor(map: Access<KeysState>, key: string, ttl: number, timeout: number | undefined) {
+  constructor(map: Access<KeysState>, key: string, ttl: number) {
     this.map = map
     this.key = key
     this.ttl = ttl
-    this.timeout = timeout
   }
 
   /** A death leaves nothing to recover. */
@@ -34,35 +41,34 @@ class Computation {
   }
 
   /** The value, if another caller has stored one. Otherwise it is this one's turn to compute. */
-  begin(): unknown {
+  begin(timeout?: number, start?: number): unknown {
     for (;;) {
       const value = valueFound(this.map, read(this.map, this.key, Purpose.Get))
       if (value !== undefined) return value
-      if (this.write(Operation.Reserve) !== Result.Done) continue
+      if (this.write(Operation.Reserve, undefined, timeout, start) !== Result.Done) continue
       this.placeholder = frame[Field.Value]!
       return undefined
     }
   }
 
-  store(value: unknown): unknown {
+  store(value: unknown, timeout?: number): void {
     if (isThenable(value)) throw notSynchronousCompute(this.map)
-    this.write(Operation.Set, value)
-    return value
+    this.write(Operation.Set, value, timeout)
   }
 
-  /** The caller's own error matters more than a failure here, which leaves a harmless placeholder. */
-  giveUp(): void {
-    try {
-      this.write(Operation.Delete)
-    } catch {}
+  giveUp(timeout?: number): void {
+    this.write(Operation.Delete, undefined, timeout)
   }
 
-  private write(operation: Operation, result?: unknown): Result {
+  private write(operation: Operation, result: unknown, timeout?: number, start?: number): Result {
     const { map, key, ttl, placeholder: version } = this
     const value = operation === Operation.Set ? encodeFor(map, result) : undefined
-    return write(map, { operation, key, value, ttl, version, number: 0 }, this.timeout)
+    return write(map, { operation, key, value, ttl, version, number: 0 }, timeout, start)
   }
 }
+
+// In both forms, a result that cannot be stored in time still goes to its caller. And the caller's
+// own error matters more than a failure to give up, which leaves a placeholder that no call sees.
 
 export function compute(
   map: Access<KeysState>,
@@ -71,18 +77,42 @@ export function compute(
   ttl: number,
   { timeout }: WaitOptions = {},
 ): unknown {
-  const computation = new Computation(map, key, ttl, timeout)
+  const computation = new Computation(map, key, ttl)
+  const start = startOf(timeout)
   const run = (): unknown => {
-    const stored = computation.begin()
-    if (stored !== undefined) return stored
+    let value = computation.begin(timeout, start)
+    if (value !== undefined) return value
     try {
-      return computation.store(fn())
+      computation.store((value = fn()), timeout)
     } catch (error) {
-      computation.giveUp()
+      if (value !== undefined && error instanceof TimeoutError) return value
+      try {
+        computation.giveUp(timeout)
+      } catch {}
       throw error
     }
+    return value
   }
   return computation.lock.withLock(run, { timeout })
+}
+
+/** Makes a write, and lets the event loop run while its latch is held up. */
+async function patiently<Outcome>(
+  map: Access,
+  attempt: (timeout: number) => Outcome,
+  { timeout, signal }: AsyncWaitOptions,
+  start = startOf(timeout),
+): Promise<Outcome> {
+  for (let blockMs = BLOCK_MS; ; blockMs = 0) {
+    try {
+      return attempt(blockMs)
+    } catch (error) {
+      if (!(error instanceof TimeoutError)) throw error
+    }
+    if (timeout !== undefined && timeLeft(start, timeout) === 0) throw timeoutError(map, timeout)
+    await new Promise((resolve) => setTimeout(resolve, RETRY_MS))
+    if (signal?.aborted) throw signal.reason
+  }
 }
 
 export function computeAsync(
@@ -92,18 +122,23 @@ export function computeAsync(
   ttl: number,
   { timeout, signal }: AsyncWaitOptions = {},
 ): Promise<unknown> {
-  const computation = new Computation(map, key, ttl, timeout)
+  const computation = new Computation(map, key, ttl)
+  const limits = { timeout, signal }
+  const start = startOf(timeout)
   const run = async (): Promise<unknown> => {
+    let value = await patiently(map, (ms) => computation.begin(ms), limits, start)
+    if (value !== undefined) return value
     try {
-      return computation.store(await fn())
+      value = await fn()
+      await patiently(map, (ms) => computation.store(value, ms), limits)
     } catch (error) {
-      computation.giveUp()
+      const hasGivenUp =
+        error instanceof TimeoutError || (signal?.aborted && error === signal.reason)
+      if (value !== undefined && hasGivenUp) return value
+      await patiently(map, (ms) => computation.giveUp(ms), limits).catch(() => {})
       throw error
     }
+    return value
   }
-  const unlessStored = (): unknown => {
-    const stored = computation.begin()
-    return stored === undefined ? run() : stored
-  }
-  return computation.lock.withLockAsync(unlessStored, { timeout, signal })
+  return computation.lock.withLockAsync(run, limits)
 }

@@ -145,7 +145,8 @@ function prepare(map: Access, { value, ttl, version, number }: Write, step: numb
   if (value !== undefined) stage(map, value, limitFor(map, value))
   frame[Field.Ref] = map.local.ref
   frame[Field.Now] = now
-  frame[Field.Deadline] = now + ttl
+  // A write that read the clock before this one must find the entry expired too.
+  frame[Field.Deadline] = ttl === 0 ? 0 : now + ttl
   frame[Field.Version] = version
   frame[Field.Number] = number
   frame[Field.Step] = step

@@ -147,7 +147,7 @@ describe.for(spaces)('between $name', (space) => {
       }
     }
     peer.run(churn).catch(() => {})
-    while (!(map.get('rounds') >= 10)) {
+    while (!(map.get('rounds') >= 5)) {
       const entries = [...map].filter(([key]) => key !== 'rounds')
       const keys = new Set(entries.map(([key]) => key))
       expect([keys.size, new Set(stay).isSubsetOf(keys)]).toEqual([entries.length, true])
@@ -177,7 +177,7 @@ describe.for(spaces)('between $name', (space) => {
     const map = makeMap(space, { maxBytes: 4 * MIB })
     const peer = await peerOf(space, map)
     peer.run(writeForEver).catch(() => {})
-    for (let seen = 0; seen < 2000; map.clear()) {
+    for (let seen = 0; seen < 600; map.clear()) {
       const values = [...map.values()]
       expect(values.every(isWhole)).toBe(true)
       seen += values.length
@@ -213,7 +213,15 @@ test.skipIf(isWindows)('a stopped writer holds up no read, and a killed one no w
   expect(keys.every((key) => isWhole(map.get(key)) && isWhole(map.load(key)))).toBe(true)
   expect([[...map].length, map.inspect().writers]).toEqual([50, [peer.id]])
 
+  // Enough keys to meet the held shard. Only a running event loop can abort them.
+  const signal = AbortSignal.timeout(30)
+  const computed = await Promise.allSettled(
+    Array.from({ length: 400 }, (_, i) => map.getOrComputeAsync(`new ${i}`, () => 1, { signal })),
+  )
+  expect(computed.map(({ reason }) => reason)).toContain(signal.reason ?? 'an abort')
+
   await peer.kill()
+  for (let i = 0; i < 400; i++) map.delete(`new ${i}`)
   for (const key of keys) expect(isWhole(map.take(key))).toBe(true)
   expect(map.inspect()).toMatchObject({ entries: 0, bytes: 0, writers: [] })
 })

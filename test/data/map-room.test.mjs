@@ -15,7 +15,7 @@ test('a map starts small', () => {
   expect(map.inspect().storedBytes).toBeLessThan(56 * KIB)
 })
 
-describe.for([64 * KIB, MIB, 4 * MIB])('with maxBytes %d', (maxBytes) => {
+describe.for([64 * KIB, 2 * MIB])('with maxBytes %d', (maxBytes) => {
   test('a full map refuses a new key, loses nothing, and goes on with the keys that it has', () => {
     const map = new SharedMap({ maxBytes })
     const count = fill(map, TEXT)

@@ -246,6 +246,14 @@ test('update runs again after another write, and not for a NaN that is unchanged
   expect(map.update('n', String)).toBe('NaN')
 })
 
+test('a ttl of 0 ends an entry even for a call that read the clock earlier', () => {
+  const clock = stopClock()
+  const map = new SharedMap().set('k', 1)
+  map.expire('k', 0)
+  clock.now--
+  expect([map.expire('k', 1000), map.has('k')]).toEqual([false, false])
+})
+
 test('one timeout covers all the runs of an update', () => {
   const map = new SharedMap().set('n', 0)
   const overtaken = () => -map.increment('n')

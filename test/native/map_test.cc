@@ -72,6 +72,17 @@ TEST_CASE("SharedMap: a reader whose entry is freed and overwritten before its c
   }
 }
 
+TEST_CASE("SharedMap: clearing a shard that a small map lacks moves no stamp") {
+  Fixture fixture;
+  const auto member = fixture.join();
+  const map::MapUse use(*member, makeMap(fixture, 64 << 10, false));
+  const map::Key key(u"");
+  const map::Write clear{Operation::kClear, 1, 1, map::Write::kAnyVersion, 0, {}};
+  for (uint32_t shard = 0; shard < map::kMaxShards; shard++)
+    map::Writer(use, key, clear).run({shard, map::Step::kWrite}, false);
+  CHECK(use.cell.stamps[map::kStamps - 1].load() == 2);
+}
+
 // The first test vector of SipHash-1-3: the key is the bytes 0 to 15, and the input is empty.
 TEST_CASE("SharedMap: the hash is SipHash-1-3") {
   SipHash hash(0x0706050403020100, 0x0f0e0d0c0b0a0908);

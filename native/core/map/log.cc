@@ -28,6 +28,11 @@ uint32_t Log::grownSize() const {
   return static_cast<uint32_t>(std::clamp<uint64_t>(grown, kLeastSize, fullSize()));
 }
 
+void Log::stopGrowing() {
+  const uint64_t share = shard_.storedBytes.load() / kSegmentsPerShard;
+  if (share < shard_.segmentSize.load()) shard_.segmentSize.stage(static_cast<uint32_t>(share));
+}
+
 uint32_t Log::nextSize(uint32_t bytes) const { return std::max(grownSize() / bytes, 1u) * bytes; }
 
 std::optional<uint32_t> Log::add(Generation generation, uint32_t size) {

@@ -40,6 +40,8 @@ class Log {
   }
   // The size of the next shared segment, which entries of that many bytes would fill exactly.
   uint32_t nextSize(uint32_t bytes) const;
+  // For a full file system: sizes segments by the room that the shard has, and not by maxBytes.
+  void stopGrowing();
   // Adds an empty segment and returns its row, or nothing if there is no storage for it.
   std::optional<uint32_t> add(Generation generation, uint32_t size);
   void open(uint32_t row);

@@ -32,6 +32,9 @@ Writer::Writer(const MapUse& map, const Key& key, const Write& write)
     : map_(map), key_(key), write_(write), seed_(seedOf(map.cell)), hash_(key.hash(seed_)) {}
 
 Report Writer::run(Step step, bool isHeld) {
+  // A clear names every shard that a map can have. One that this map lacks has no stamps of its
+  // own.
+  if (!isHeld && step.shard >= shardCount(seed_)) return {Result::kDone};
   for (;; isHeld = false) {
     if (!isHeld && !ShardLatch::tryTake(map_, step.shard)) {
       return {Result::kBlocked, static_cast<double>(step.code())};
@@ -173,6 +176,7 @@ std::optional<uint32_t> Writer::addSegment(HeldShard& held, Shape shape, bool gr
   const std::optional<uint32_t> row = log.add(kYoung, size);
   if (!row || !log.couldClean()) {
     if (row) log.freeIfEmpty(*row);
+    log.stopGrowing();
     shortage_ = Shortage::kFileSystem;
     return std::nullopt;
   }
