@@ -135,13 +135,22 @@ describe('on a tmpfs of 1 MiB', () => {
       const evicting = await outcome(() => {
         for (let i = 0; i < 5 * count; i++) map.set(`new ${i}`, text)
       })
-      return { refusal, missing, uses, evicting, staysFull: map.size > count / 2 && count > 1000 }
+      const tooLarge = await outcome(() => map.set('large', Buffer.alloc(2 ** 20)))
+      return {
+        refusal,
+        missing,
+        uses,
+        evicting,
+        tooLarge,
+        staysFull: map.size > count / 2 && count > 1000,
+      }
     })
     expect(seen).toEqual({
       refusal: FULL,
       missing: 0,
       uses: 'worked',
       evicting: 'worked',
+      tooLarge: FULL,
       staysFull: true,
     })
   })

@@ -65,7 +65,7 @@ std::optional<uint32_t> Budget::best(Score score) const {
   std::pair<bool, double> highest{false, 0};
   for (uint32_t i = 0; i < shards().size(); i++) {
     const Shard& shard = map_.shards[i];
-    const std::pair<bool, double> rank{!(shard.latch.word.load() & Mutex::kLocked), score(shard)};
+    const std::pair<bool, double> rank{!shard.isHeld(), score(shard)};
     if (!(rank.second > 0 && rank > highest)) continue;
     highest = rank;
     winner = i;

@@ -27,7 +27,8 @@ class Budget {
 
   // Whether blocks of that many more bytes fit.
   bool canStore(uint64_t bytes) const;
-  bool isAtMostHalfFull() const { return sum(&Shard::bytes) <= maxBytes_ / 2; }
+  uint64_t entryBytes() const { return sum(&Shard::bytes); }
+  bool isAtMostHalfFull() const { return entryBytes() <= maxBytes_ / 2; }
   bool isWorthCompacting() const;
   bool hasTooMuchDead(const Shard& shard, uint32_t segmentSize) const;
 

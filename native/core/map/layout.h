@@ -133,6 +133,8 @@ struct Pointer {
 // Its three cache lines change with every write, seldom, and with every segment. Readers use only
 // the second. Everything after the latch is written with the latch held.
 struct alignas(kBlockSize) Shard {
+  bool isHeld() const { return latch.word.load() & Mutex::kLocked; }
+
   MutexCell latch;
   Shared<uint64_t> version;
   Shared<uint64_t> bytes;      // derived: what the entries cost

@@ -4,7 +4,6 @@
 #include <cmath>
 #include <string>
 
-#include "budget.h"
 #include "cleaner.h"
 
 namespace shmsync::map {
@@ -205,16 +204,36 @@ Step Writer::planCleaning() {
   // A map that holds nothing but placeholders, or whose counts are damaged, never gives room back.
   if (++steps_ > kMaxShards * 1024 + map_.cell.storedBytes() / 256) throwFull();
 
+  const bool isRoomy = shortage_ != Shortage::kFileSystem && budget.isAtMostHalfFull();
+  const bool evicts = !isRoomy && mayEvict(budget);
+  // To evict is better than to wait, since the holder of a latch may be stopped.
+  const auto isWorthVisiting = [&](std::optional<uint32_t> shard) {
+    return shard && !(evicts && map_.cell.shards[*shard].isHeld());
+  };
   if (shortage_ != Shortage::kEntries && canCompact_ && budget.isWorthCompacting()) {
-    if (const auto shard = budget.shardToCompact()) return {*shard, Step::kCompact};
+    if (const auto shard = budget.shardToCompact(); isWorthVisiting(shard))
+      return {*shard, Step::kCompact};
   }
-  if (const auto shard = budget.shardToExpire(write_.now)) return {*shard, Step::kExpire};
-  if (const auto victim = map_.cell.evicts() ? budget.shardToEvict() : std::nullopt) {
+  if (const auto shard = budget.shardToExpire(write_.now); isWorthVisiting(shard))
+    return {*shard, Step::kExpire};
+  if (isRoomy) return ownStep();  // others have cleaned since this write looked
+  if (const auto victim = evicts ? budget.shardToEvict() : std::nullopt) {
     return {victim->first, victim->second == kYoung ? Step::kEvictYoung : Step::kEvictOld};
   }
   // Other writers may have made room since this one looked. It is refused only on a second look.
   if (!std::exchange(isLastLook_, true)) return ownStep();
   throwFull();
+}
+
+// On a full file system, evicting may never free a block that a large value fits in. So it is tried
+// only for a value of up to an eighth of what the map has, and ends when half the map has gone.
+bool Writer::mayEvict(const Budget& budget) const {
+  constexpr uint32_t kSmallValue = 1024;
+  if (!map_.cell.evicts()) return false;
+  const uint64_t length = write_.payload.length;
+  if (shortage_ != Shortage::kFileSystem || length <= kSmallValue) return true;
+  const uint64_t left = budget.entryBytes();
+  return length <= (left + evictedBytes_) / 8 && evictedBytes_ < left;
 }
 
 void Writer::throwFull() const {

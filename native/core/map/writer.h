@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "../primitives/payload.h"
+#include "budget.h"
 #include "held_shard.h"
 
 namespace shmsync::map {
@@ -79,6 +80,7 @@ class Writer {
   std::optional<uint32_t> addSegment(HeldShard& held, Shape shape, bool grows);
   void clean(HeldShard& held, Step::Task task);
   Step planCleaning();
+  bool mayEvict(const Budget& budget) const;
   [[noreturn]] void throwFull() const;
 
   const MapUse& map_;
