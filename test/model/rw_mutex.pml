@@ -127,14 +127,14 @@ inline rwDispatchSteps() {
   fi
 }
 
-#define BURY_LEASE(t) \
+#define REAP_LEASE(t) \
   lease[t] = (IS_DEAD(t) && HAS_SHARE(t) && BROKEN != DEAD_READER_STAYS -> 0 : lease[t])
 
 inline repairSteps() {
   if
   :: d_step { pc == RWMutex_repair -> WaitList_reapDeadFront(false, Leases_reapDeadHolders) }
   :: d_step { pc == Leases_reapDeadHolders ->
-       BURY_LEASE(0); BURY_LEASE(1); BURY_LEASE(2);
+       REAP_LEASE(0); REAP_LEASE(1); REAP_LEASE(2);
        repaired() }
   /* sweep */
   :: d_step { pc == Dead && lease[me] -> lease[me] = 0 }
@@ -167,7 +167,7 @@ inline readerSteps() {
        :: ANY(HAS_SHARE) -> state = 0; pc = AFTER_PENDING
        :: else -> pc = ReadWait_take
        fi }
-  :: d_step { pc == ReadWait_take -> take(state, 0) }
+  :: d_step { pc == ReadWait_take -> take(state) }
   :: d_step { pc == ReadWait_renew ->
        lease[me] = (lease[me] + L_ONE) | L_OPEN;
        pc = ReadWait_announceReader }
@@ -238,7 +238,7 @@ end: /* A waiter that is left asleep fails waiter_gets_through. */
        :: lease[me] == L_OPEN -> lease[me] = L_OPEN | L_ONE; enterToRead(); pc = User_hold
        :: else -> pc = ReadWait_attempt
        fi }
-  /* RWMutex::rlockIfIdle, which renews without announcing itself first. RWMutex::lockIfIdle does
+  /* RWMutex::tryFastReadLock, which renews without announcing itself first. RWMutex::tryFastLock does
    * nothing that LockWait::attempt could not. */
   :: d_step { pc == Start && !(word & ~READERS) && WaitList_front == NOBODY ->
        forgetCall();
