@@ -153,6 +153,16 @@ const actions = {
     return held
   },
 
+  /** Tries enough keys to fill some top shelves, and counts those that it got. */
+  tryManyKeys(keeps) {
+    const keyed = region.keyedMutex('many keys', { recover: 'ignore' })
+    const taken = Array.from({ length: 500 }, (_, n) => `${n}`).filter((key) => keyed.tryLock(key))
+    const release = () => taken.forEach((key) => keyed.unlock(key))
+    if (keeps) letGo = release
+    else release()
+    return taken.length
+  },
+
   /** Gives 'ran', 'waited' or 'failed'. */
   async doOnce(how, throws) {
     let outcome = 'waited'

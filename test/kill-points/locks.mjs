@@ -179,4 +179,17 @@ function* onceScenarios() {
 export const lockScenarios = [
   ...PAIRS.flatMap((pair) => [...scenariosFor(...pair)]),
   ...onceScenarios(),
+  {
+    name: 'key against key: growing the table of claims',
+    parts: ['keyed'],
+    async play(t) {
+      await t.arm()
+      await t.act('tryManyKeys', false)
+      await t.finish()
+      assert.equal(await t.a.call('tryManyKeys', true), 500, 'a key is not free')
+      assert.equal(await t.b.call('tryManyKeys', false), 0, 'a key has two holders')
+      await t.a.call('release')
+      await t.doomed() // opening verifies the file
+    },
+  },
 ]
