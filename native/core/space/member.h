@@ -47,6 +47,8 @@ class Member {
   // This thread's event loop is slow, and its async callers that arrived by this time are owed a
   // turn. See wait_list.h.
   Nanos owedThrough = 0;
+  // How many of its spins for a lock have failed in a row. See barging.cc.
+  unsigned vainSpins = 0;
 
   // Tells an async record's thread to look at it. True as for wake().
   bool wakeAsync(MemberId owner, Link record);

@@ -14,6 +14,10 @@ constexpr Nanos kLongestExpectedWait = 16 * kMillisecond;
 
 // How long a caller spins for a held lock: about what a sleep and a wake-up would cost.
 constexpr Nanos kSpinTime = 25 * kMicrosecond;
+// Spinning is wasted on locks that are held across I/O. After so many vain spins in a row, only one
+// caller in that many spins for long.
+constexpr unsigned kVainSpins = 8;
+constexpr Nanos kShortSpinTime = 3 * kMicrosecond;
 constexpr int kPausesPerLook = 4;
 
 // A hog is a thread that takes the lock again as soon as it has released it. Two of them spend
@@ -111,11 +115,18 @@ Status BargingWait::start() {
     dispatch();
     return Status::kPending;
   }
-  while (spinUntilFree(now + kSpinTime)) {
+  unsigned& vainSpins = member().vainSpins;
+  const bool isWorthSpinning = vainSpins < kVainSpins || vainSpins % kVainSpins == 0;
+  const Nanos end = now + (isWorthSpinning ? kSpinTime : kShortSpinTime);
+  while (spinUntilFree(end)) {
     const Status status = poll();
-    if (status != Status::kPending) return status;
-    if (os::now() - now > kSpinTime || overdueAhead() > 0) break;
+    if (status != Status::kPending) {
+      vainSpins = 0;
+      return status;
+    }
+    if (os::now() > end || overdueAhead() > 0) break;
   }
+  vainSpins++;
   return Wait::start();
 }
 
