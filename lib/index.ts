@@ -40,7 +40,15 @@ export { Cond, type CondSnapshot } from './signals/cond'
 export { Once, type OnceOptions, type OnceRun, type OnceSnapshot } from './signals/once'
 export { WaitGroup, type WaitGroupSnapshot } from './signals/wait-group'
 export type { ArraySnapshot, TypedArrayClass } from './data/array'
-export { Channel, type ChannelOptions, type ChannelSnapshot } from './data/channel'
+export { Channel, type ChannelOptions, type ChannelSnapshot, type Delivery } from './data/channel'
+export {
+  select,
+  selectAsync,
+  withSelected,
+  withSelectedAsync,
+  type Selected,
+  type SelectedDelivery,
+} from './data/select'
 export { SharedValue, type SharedValueOptions, type SharedValueSnapshot } from './data/shared-value'
 export type { RegionSnapshot } from './region/inspection'
 export type { ObjectSnapshot, PrimitiveSnapshot } from './region/kinds'

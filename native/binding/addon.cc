@@ -22,8 +22,8 @@ Napi::Object describeLayout(Environment& environment) {
   layout.set("leaseOffset", offsetof(Record, lease));
   layout.set("groupOne", WaitGroup::kOne);
   layout.set("maxGroupCount", WaitGroup::kMaxCount);
-  layout.set("valueVersionShift", SharedValue::kVersionShift);
-  layout.set("valueOffset", sizeof(CellHead));
+  layout.set("valueStoresShift", SharedValue::kStoresShift);
+  layout.set("valueOffset", sizeof(StorageCell));
   layout.set("blockSize", kBlockSize);
   layout.set("maxNameBytes", kMaxNameBytes);
   layout.set("removedStamp", CellHead::kRemoved);
@@ -48,7 +48,7 @@ Napi::Object initialize(Napi::Env env, Napi::Object object) {
   defineSpaces(exports);
   defineWaiting(exports);
   definePrimitives(exports);
-  defineTransfer(exports);
+  defineData(exports);
   defineInspection(exports);
   return object;
 }

@@ -77,7 +77,6 @@ class Environment {
 
   int64_t reportedStorage = 0;  // the bytes of process memory that its collector has been told of
   std::string openingPath;      // names the region in an error from before it is joined
-  uint64_t* scratch = nullptr;  // JavaScript's buffer for messages
   JsTransfer transfer;
   uint64_t keyWords[wordsFor(KeyText::kMaxLength * 2) + 1];
   std::vector<RecordSnapshot> deadlock;  // the cycle that the last kDeadlock was for
