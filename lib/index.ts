@@ -40,6 +40,14 @@ export { Cond, type CondSnapshot } from './signals/cond'
 export { Once, type OnceOptions, type OnceRun, type OnceSnapshot } from './signals/once'
 export { WaitGroup, type WaitGroupSnapshot } from './signals/wait-group'
 export type { ArraySnapshot, TypedArrayClass } from './data/array'
+export type { SharedMapSnapshot } from './data/map-kind'
+export {
+  SharedMap,
+  type AsyncMapWriteOptions,
+  type ExpiryOptions,
+  type MapWriteOptions,
+  type SharedMapOptions,
+} from './data/shared-map'
 export { Channel, type ChannelOptions, type ChannelSnapshot, type Delivery } from './data/channel'
 export {
   select,

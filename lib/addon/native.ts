@@ -64,6 +64,8 @@ export interface Layout {
   maxNameBytes: number
   removedStamp: number
   maxKeyLength: number
+  mapShards: number
+  mapStampsOffset: number
 }
 
 export interface Hooks {

@@ -6,6 +6,7 @@ import type { Primitive } from '../space/primitive'
 import type { Kind, Scope } from '../space/state'
 import { Semaphore } from '../locks/semaphore'
 import { Channel } from '../data/channel'
+import { SharedMap } from '../data/shared-map'
 import { SharedValue } from '../data/shared-value'
 import { deleteNamed, locateIn } from '../region/directory'
 import { parse } from './arguments'
@@ -21,6 +22,7 @@ const OPENERS: Record<string, (scope: Scope, name: string, options: Options) => 
   Semaphore: (scope, name, { permits, resize }) =>
     new Semaphore(permits as number, locateIn(scope, name), { resize }),
   Channel: (scope, name, options) => new Channel(options, locateIn(scope, name)),
+  SharedMap: (scope, name, options) => new SharedMap(options, locateIn(scope, name)),
   SharedValue: (scope, name, options) => new SharedValue(options, locateIn(scope, name)),
 }
 

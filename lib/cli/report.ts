@@ -6,7 +6,7 @@ import type { RegionSnapshot } from '../region/inspection'
 import { kindNamed } from '../region/kinds'
 import type { ObjectSnapshot } from '../region/kinds'
 import type { SuspectedCycle } from '../region/suspects'
-import { counted, formatDuration, listSome, nameProcesses } from './format'
+import { counted, formatBytes, formatDuration, listSome, nameProcesses } from './format'
 import { Style, styled } from './output'
 import { table } from './table'
 import type { Row } from './table'
@@ -23,7 +23,7 @@ interface Item {
   waiters: (WaiterInfo & { mode?: string; permits?: number })[]
 }
 
-function nameOf(name: string, key?: string): string {
+export function nameOf(name: string, key?: string): string {
   const shown = /^[\w.:/-]+$/.test(name) ? name : quote(name)
   return key === undefined ? shown : `${shown}[${quote(key)}]`
 }
@@ -59,6 +59,12 @@ function stateOf(object: ObjectSnapshot): string {
       return `${object.length} of ${object.capacity} queued${object.closed ? ', closed' : ''}`
     case 'KeyedMutex':
       return counted(object.keys.length, 'key')
+    case 'SharedMap': {
+      const { entries, bytes, maxBytes, evict, evictions } = object
+      const count = `${entries} ${entries === 1 ? 'entry' : 'entries'}`
+      const state = `${count}, ${formatBytes(bytes)} of ${formatBytes(maxBytes)}`
+      return evict || evictions > 0 ? `${state}, ${evictions} evicted` : state
+    }
     case 'array':
       return `${object.type}(${object.length})`
   }

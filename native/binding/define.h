@@ -148,6 +148,7 @@ class Exports {
 void defineSpaces(Exports& exports);
 void defineWaiting(Exports& exports);
 void definePrimitives(Exports& exports);
+void defineMap(Exports& exports);
 void defineData(Exports& exports);
 void defineInspection(Exports& exports);
 

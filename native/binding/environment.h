@@ -29,6 +29,8 @@ struct WaitRequest {
 // A wait that has to go on is given a positive id. Any other result is a Status.
 using Outcome = double;
 
+struct MapFrame;
+
 class Environment {
  public:
   explicit Environment(Napi::Env env);
@@ -66,11 +68,11 @@ class Environment {
 
   // Throws JavaScript's RangeError unless the stack has room for all that may follow the taking of
   // a lock or a message. A call that takes one does this first, so that an overflow loses nothing.
-  void checkStack() {
+  void checkStack(uint32_t extra = 0) {
     char here;
     const auto depth = reinterpret_cast<uintptr_t>(&here);
-    if (depth < provenDepth_) [[unlikely]]
-      probeStack(depth);
+    if (depth - extra < provenDepth_) [[unlikely]]
+      probeStack(depth, extra);
   }
 
   Napi::Env env() const { return env_; }
@@ -78,6 +80,7 @@ class Environment {
   int64_t reportedStorage = 0;  // the bytes of process memory that its collector has been told of
   std::string openingPath;      // names the region in an error from before it is joined
   JsTransfer transfer;
+  MapFrame* mapFrame = nullptr;  // JavaScript's numbers for a call on a map
   uint64_t keyWords[wordsFor(KeyText::kMaxLength * 2) + 1];
   std::vector<RecordSnapshot> deadlock;  // the cycle that the last kDeadlock was for
 
@@ -91,7 +94,7 @@ class Environment {
   Outcome start(const WaitRequest& request, std::unique_ptr<Wait> wait);
   [[noreturn]] static void throwClosed();
   void drainSoon(Member& member);
-  void probeStack(uintptr_t depth);
+  void probeStack(uintptr_t depth, uint32_t extra);
   void throwError(const Error& error);
   napi_threadsafe_function drainFunction();
   void stopNotifiers();

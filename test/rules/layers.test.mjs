@@ -17,7 +17,7 @@ const LANGUAGES = {
     suffix: '.ts',
   },
   native: {
-    layers: 'base os core/space core/wait core/primitives core/recovery binding',
+    layers: 'base os core/space core/wait core/primitives core/map core/recovery binding',
     files: list('native/**/*.{h,cc}'),
     uses: /#include "([^"]*)"/g,
     suffix: '',

@@ -138,6 +138,7 @@ const kinds = [
     method: 'value',
     args: [{ initial: 'first', maxBytes: 64 }],
   },
+  { name: 'SharedMap', type: 'SharedMap', method: 'map' },
 ]
 
 /** One thread's view of a primitive, through its row. */

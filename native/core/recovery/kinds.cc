@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "../map/shared_map.h"
 #include "../primitives/channel.h"
 #include "../primitives/cond.h"
 #include "../primitives/keyed_mutex.h"
@@ -29,6 +30,7 @@ constexpr KindTraits kKinds[] = {
     kSharedValueTraits,
     kChannelTraits,
     kKeyedMutexTraits,
+    map::kSharedMapTraits,
 };
 // clang-format on
 
