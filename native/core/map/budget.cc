@@ -43,6 +43,12 @@ bool Budget::canStore(uint64_t bytes) const {
   return entries > maxBytes_ && stored <= entries / 7 * 8;
 }
 
+bool Budget::isSurelyOverHalfLive(double now) const {
+  uint64_t live = 0;
+  for (const Shard& shard : shards()) live += shard.earliest.load() > now ? shard.bytes.load() : 0;
+  return live > maxBytes_ / 2;
+}
+
 bool Budget::isWorthCompacting() const {
   return sum(&Shard::deadBytes) > sum(&Shard::storedBytes) / 32;
 }

@@ -29,6 +29,8 @@ class Budget {
   bool canStore(uint64_t bytes) const;
   uint64_t entryBytes() const { return sum(&Shard::bytes); }
   bool isAtMostHalfFull() const { return entryBytes() <= maxBytes_ / 2; }
+  // It counts only the shards in which nothing can have expired.
+  bool isSurelyOverHalfLive(double now) const;
   bool isWorthCompacting() const;
   bool hasTooMuchDead(const Shard& shard, uint32_t segmentSize) const;
 

@@ -208,7 +208,8 @@ Step Writer::planCleaning() {
   const bool evicts = !isRoomy && mayEvict(budget);
   // To evict is better than to wait, since the holder of a latch may be stopped.
   const auto isWorthVisiting = [&](std::optional<uint32_t> shard) {
-    return shard && !(evicts && map_.cell.shards[*shard].isHeld());
+    return shard && !(evicts && map_.cell.shards[*shard].isHeld() &&
+                      budget.isSurelyOverHalfLive(write_.now));
   };
   if (shortage_ != Shortage::kEntries && canCompact_ && budget.isWorthCompacting()) {
     if (const auto shard = budget.shardToCompact(); isWorthVisiting(shard))
