@@ -9,10 +9,12 @@
 #include "../../native/core/primitives/semaphore.h"
 #include "../../native/core/primitives/shared_value.h"
 #include "../../native/core/primitives/wait_group.h"
+#include "../../native/core/recovery/kinds.h"
 #include "../../native/core/recovery/objects.h"
 #include "../../native/core/recovery/recovery.h"
 #include "../../native/core/space/directory.h"
 #include "../native/driver.h"
+#include "../native/map_driver.h"
 #include "../native/payloads.h"
 
 namespace shmsync::test {
@@ -67,27 +69,39 @@ std::string makeGoodRegion(const std::string& path) {
   CondWait({*waiter, Mode::kAsync, 1}, cond, waiter, mutex).start();
   Cond(*holder, cond).signal();
 
-  const Ref pool = make("semaphore", {Kind::kSemaphore, kBlockSize, {3, 0}});
-  await<AcquireWait>(*holder, 0, pool, 3, lease(*holder, pool, Role::kPermits), 2);
-  AcquireWait(async, pool, 3, lease(*waiter, pool, Role::kPermits), 2).start();
-
-  const auto makeStored = [&](const char* name, Shape shape) {
-    const NamedObject object = findOrMakeObject(*region, name, shape);
-    askForObject(*holder, object.entry, {{}, {2, 4096}, false});
+  const auto makeWith = [&](const char* name, Kind kind, Settings settings) {
+    const NamedObject object =
+        findOrMakeObject(*region, name, {kind, kindInFile(kind).cellSize({}), {}});
+    askForObject(*holder, object.entry, {{}, settings, false});
     return object.ref;
   };
+  const Ref pool = makeWith("semaphore", Kind::kSemaphore, {3});
+  await<AcquireWait>(*holder, 0, pool, lease(*holder, pool, Role::kPermits), 2);
+  AcquireWait(async, pool, lease(*waiter, pool, Role::kPermits), 2).start();
+
   Message message(1, 3);
-  const Ref value = makeStored("value", {Kind::kSharedValue, sizeof(ValueCell), {}});
+  const Ref value = makeWith("value", Kind::kSharedValue, {4096});
   await<StoreWait>(*holder, 0, value, 0, message);
   WatchWait(async, value, 1).start();
 
   // One message is held, two are queued, and a sender waits.
-  const Ref channel = makeStored("channel", {Kind::kChannel, sizeof(ChannelCell), {}});
+  const Ref channel = makeWith("channel", Kind::kChannel, {2, 4096});
   await<SendWait>(*holder, 0, channel, message);
   await<ReceiveWait>(*holder, 0, channel, message.receiver(true));
   for (int i = 0; i < 2; i++) await<SendWait>(*holder, 0, channel, message);
   SendWait(blocking, channel, message).start();
 
+  MapUser user(*holder, makeWith("map", Kind::kSharedMap, {1 << 16, true}));
+  for (uint64_t number = 0; number < 6; number++) {
+    user.set(MapUser::keyOf(number), "value", number % 2 ? 1 : map::kNever);
+  }
+  user.write(map::Operation::kIncrement, u"count");
+
+  await<StoreWait>(*holder, 0, makeWith("deleted", Kind::kSharedValue, {4096}), 0, message);
+  deleteObject(*holder, "deleted");
+  // A member that dies here leaves a block that nothing lists.
+  StorageUse use(*holder, region->cell<StorageCell>(value));
+  use.allocate(kBlockSize);
   return readFile(path);
 }
 

@@ -1,7 +1,8 @@
 // A libFuzzer target for opening a damaged region and using what is in it. Nothing may crash, hang
 // or throw anything but an Error, and a file that is refused must stay as it was.
 //
-// A region is large and mostly zeros, so an input is a list of edits to a good one.
+// A region is large and mostly zeros, so an input is a list of edits to a good one. Some inputs
+// edit the sample of an earlier format, which run.sh unpacks, and so meet the migration.
 #include <fuzzer/FuzzedDataProvider.h>
 
 #include <cstring>
@@ -32,15 +33,22 @@ enum class Edit {
 
 class Target {
  public:
-  Target() {
-    for (size_t at = 0; at < heapEnd_ * kBlockSize; at += 4) {
+  // `make` is given a path that it may use, and returns the bytes of a good region.
+  template <class Make>
+  Target(const char* name, Make make)
+      : path_(os::namedRegionDirectory() + "/shmsync-fuzz-" + name +
+              std::to_string(os::processId())),
+        good_(make(path_)) {
+    for (size_t at = 0; at < std::min(heapEnd_ * kBlockSize, good_.size() - 8); at += 4) {
       const bool isTable = at >= offsetof(Header, slots[kSlotsInUse]) && at < sizeof(Header);
-      if (!isTable || wordAt(good_, at) != 0) words_.push_back(at);
+      const std::string_view block(&good_[at / kBlockSize * kBlockSize], kBlockSize);
+      const bool isNearData = block.find_first_not_of('\0') != block.npos;
+      if (isTable ? wordAt(good_, at) != 0 : isNearData) words_.push_back(at);
     }
   }
   ~Target() { std::filesystem::remove(path_); }
 
-  void run(FuzzedDataProvider input) const {
+  void run(FuzzedDataProvider& input) const {
     std::string bytes = good_;
     size_t size = bytes.size();
     for (size_t i = 0; i < kMaxEdits && input.remaining_bytes() > 0; i++) edit(bytes, size, input);
@@ -90,9 +98,8 @@ class Target {
     }
   }
 
-  const std::string path_ =
-      os::namedRegionDirectory() + "/shmsync-fuzz-" + std::to_string(os::processId());
-  const std::string good_ = makeGoodRegion(path_);
+  const std::string path_;
+  const std::string good_;
   const size_t heapEnd_ = heapEnd(wordAt(good_, offsetof(Header, top)));
   std::vector<size_t> words_;  // the offsets that are worth an edit
 };
@@ -101,7 +108,10 @@ class Target {
 }  // namespace shmsync::test
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
-  static const shmsync::test::Target target;
-  target.run({data, size});
+  using namespace shmsync::test;
+  static const Target present("present-", makeGoodRegion);
+  static const Target earlier("earlier-", [](auto&) { return readFile("build/fuzz/format-1"); });
+  FuzzedDataProvider input(data, size);
+  (input.ConsumeIntegral<uint8_t>() % 4 == 0 ? earlier : present).run(input);
   return 0;
 }

@@ -20,5 +20,6 @@ compile $out/target.o "$checks -O0" test/fuzz/*.cc
 wait $core
 clang++ $checks -fsanitize=fuzzer $out/core.o $out/target.o -o $out/fuzzer
 mkdir -p $out/corpus
+gunzip <test/samples/format-1.gz >$out/format-1
 $out/fuzzer $out/corpus -max_total_time="$seconds" -max_len=128 -len_control=20 -timeout=20 \
   -artifact_prefix=$out/ -print_final_stats=1 "$@"

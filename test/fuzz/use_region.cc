@@ -6,15 +6,15 @@
 #include "../../native/core/primitives/semaphore.h"
 #include "../../native/core/primitives/shared_value.h"
 #include "../../native/core/primitives/wait_group.h"
-#include "../../native/core/space/directory.h"
+#include "../../native/core/recovery/kinds.h"
+#include "../../native/core/recovery/objects.h"
 #include "../../native/core/wait/deadlock.h"
 #include "../native/driver.h"
+#include "../native/map_driver.h"
 #include "../native/payloads.h"
 
 namespace shmsync::test {
 namespace {
-
-constexpr uint64_t kLargestMessage = 1 << 16;
 
 // Takes a wait through every step that it has, and says whether it got through.
 template <class W, class... Args>
@@ -69,11 +69,11 @@ void useCond(const std::shared_ptr<Member>& member, Ref ref) {
   Cond(*member, ref).broadcast();
 }
 
-void useSemaphore(Member& member, Ref ref, uint32_t permits) {
+void useSemaphore(Member& member, Ref ref) {
   const Link lease = Lease::open(member, listIdOf(ref, Role::kPermits));
-  if (!pass<AcquireWait>(member, ref, permits, lease, permits)) return;
-  pass<AcquireWait>(member, ref, permits, lease, 1);
-  Semaphore(member, ref, permits).release({member, lease}, permits);
+  if (!pass<AcquireWait>(member, ref, lease, 3)) return;
+  pass<AcquireWait>(member, ref, lease, 1);
+  Semaphore(member, ref).release({member, lease}, 3);
 }
 
 void useValue(Member& member, Ref ref) {
@@ -96,6 +96,19 @@ void useChannel(Member& member, Ref ref) {
   channel.close();
 }
 
+void useMap(Member& member, Ref ref) {
+  MapUser user(member, ref, 0);
+  user.countKeys(8);
+  for (uint64_t number = 0; number < 4; number++) user.get(MapUser::keyOf(number));
+  user.now = 3;  // past the deadlines of some entries
+  user.write(map::Operation::kIncrement, u"count");
+  user.write(map::Operation::kDelete, u"1");
+  for (uint64_t number = 2; number < 24; number++) {
+    user.set(MapUser::keyOf(number), std::string(number * 150, 'x'));
+  }
+  map::SharedMap::size(member, ref);
+}
+
 void useKeys(Member& member, Ref table) {
   Space& space = member.space();
   forEachClaim(space, [&](Claim& claim, Link link) {
@@ -110,41 +123,44 @@ void useKeys(Member& member, Ref table) {
   }
 }
 
-// Parameters and sizes that lib/ would refuse never reach the core.
 void useObject(const std::shared_ptr<Member>& self, const NamedObject& object) {
   Member& member = *self;
   const auto& [kind, size, parameters] = object.shape;
   const Ref ref = object.ref;
-  const auto isModest = [](uint64_t number) { return number >= 1 && number <= kLargestMessage; };
+  // lib/ refuses a cell of another size before it reaches the core.
+  if (kind != Kind::kArray && size != kindInFile(kind).cellSize(parameters)) return;
+  askForObject(member, object.entry, {{}, {}, true});
   switch (kind) {
     case Kind::kArray:
       if (size > 0) member.space().share(ref, size).get()[size - 1] ^= std::byte{1};
       return;
     case Kind::kMutex:
     case Kind::kOnce:
-      if (size == (kind == Kind::kOnce ? 512 : sizeof(MutexCell))) useLock<Mutex>(member, ref);
-      return;
+      return useLock<Mutex>(member, ref);
     case Kind::kRWMutex:
-      if (size == sizeof(MutexCell)) useRWMutex(member, ref);
-      return;
+      return useRWMutex(member, ref);
     case Kind::kWaitGroup:
-      if (size == kBlockSize) useGroup(member, ref);
-      return;
+      return useGroup(member, ref);
     case Kind::kCond:
-      if (size == kBlockSize) useCond(self, ref);
-      return;
+      return useCond(self, ref);
     case Kind::kSemaphore:
-      if (size == kBlockSize && isModest(parameters[0])) useSemaphore(member, ref, parameters[0]);
-      return;
+      return useSemaphore(member, ref);
     case Kind::kSharedValue:
-      if (size == sizeof(ValueCell)) useValue(member, ref);
-      return;
+      return useValue(member, ref);
     case Kind::kChannel:
-      if (size == sizeof(ChannelCell)) useChannel(member, ref);
-      return;
+      return useChannel(member, ref);
     case Kind::kKeyedMutex:
-      if (size == kBlockSize) useKeys(member, ref);
-      return;
+      return useKeys(member, ref);
+    case Kind::kSharedMap:
+      return useMap(member, ref);
+  }
+}
+
+template <class Action>
+void unlessRefused(Action action) {
+  try {
+    action();
+  } catch (const Error&) {
   }
 }
 
@@ -152,11 +168,12 @@ void useObject(const std::shared_ptr<Member>& self, const NamedObject& object) {
 
 void useEveryObject(const std::shared_ptr<Member>& member) {
   findOrMakeObject(member->space(), "new", {Kind::kMutex, sizeof(MutexCell), {}});
-  for (const NamedObject& object : listObjects(member->space())) {
-    try {
-      useObject(member, object);
-    } catch (const Error&) {
-    }
+  const std::vector<NamedObject> objects = listObjects(member->space());
+  for (const NamedObject& object : objects) unlessRefused([&] { useObject(member, object); });
+  // Only those with storage, since deleting a lock that this member holds takes milliseconds.
+  for (const NamedObject& object : objects) {
+    if (kindInFile(object.shape.kind).listBlocks)
+      unlessRefused([&] { deleteObject(*member, object.name); });
   }
 }
 

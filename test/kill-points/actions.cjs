@@ -29,6 +29,15 @@ async function unlessGivenUp(call) {
   }
 }
 
+function orCode(call) {
+  try {
+    return call()
+  } catch (error) {
+    if (!/^ERR_SYNC_REGION_(MISMATCH|REMOVED|IN_USE)$/.test(error.code)) throw error
+    return error.code
+  }
+}
+
 function recoverer(name) {
   return (owner) => {
     seats.assertDead(owner)
@@ -260,6 +269,17 @@ const actions = {
     const array = region.array(name, Int32Array, length)
     return [0, length - 1].map((index) => Atomics.add(array, index, 1))
   },
+
+  /** Asks the region for an object and calls a method of it. Gives the code of a RegionError. */
+  use: ([kind, ...wanted], method, ...args) =>
+    orCode(() => region[kind](...wanted)[method](...args)),
+  remove: (name) => orCode(() => region.delete(name)),
+
+  holdUnlessRemoved: (kind) =>
+    actions.hold(kind).then(
+      () => true,
+      (error) => assert.equal(error.code, 'ERR_SYNC_REGION_REMOVED'),
+    ),
 
   async warmUp() {
     const folder = process.env.SHMSYNC_WARM_UP

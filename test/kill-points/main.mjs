@@ -13,10 +13,12 @@ import { buildWithKillPoints, checkShippedBinary } from './build.mjs'
 import { lockScenarios } from './locks.mjs'
 import { mapScenarios } from './maps.mjs'
 import { messageScenarios } from './messages.mjs'
+import { objectScenarios } from './objects.mjs'
 import { regionScenarios } from './regions.mjs'
 import { signalScenarios } from './signals.mjs'
 import { coverage, describeHit } from './sites.mjs'
 import { Stage } from './stage.mjs'
+import { storageScenarios } from './storage.mjs'
 import { Trial } from './trial.mjs'
 
 const HANG_MS = 20_000
@@ -77,6 +79,8 @@ async function sweep(stage, scenario, signal) {
 
 const jobs = [
   ...regionScenarios,
+  ...storageScenarios,
+  ...objectScenarios,
   ...lockScenarios,
   ...signalScenarios,
   ...messageScenarios,

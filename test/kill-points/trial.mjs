@@ -38,6 +38,10 @@ export class Trial {
     this.path = join(stage.folder, `region ${++trials}`)
   }
 
+  get signal() {
+    return this.#signal
+  }
+
   get isKilled() {
     return this.hit !== undefined && this.#signal === 'SIGKILL'
   }
@@ -62,7 +66,7 @@ export class Trial {
   end() {
     this.#isOver = true
     this.#region?.close()
-    rmSync(this.path, { force: true })
+    rmSync(this.path, { recursive: true, force: true })
   }
 
   /** Makes the region with these objects in it, and has some processes open it. */

@@ -8,9 +8,10 @@ const { abortedAfter, chores, holding, isGivingUp, moves } = require('./moves.cj
 const { Region } = require('./product.cjs')
 const { Random } = require('./random.cjs')
 const { assertIdle, checkTallies } = require('./rest.cjs')
+const { settleBlob, storageMoves } = require('./storage.cjs')
 const { World, fromHandles, inRegion, newHandles } = require('./world.cjs')
 
-const MOVES = Object.values(moves)
+const MOVES = Object.values({ ...moves, ...storageMoves })
 const neverNotified = new Int32Array(new SharedArrayBuffer(4))
 
 /** One thread's means of making a move, in one world and one way of waiting. */
@@ -93,7 +94,7 @@ function join({ folder, seat, seed, handles }) {
   const region = Region.open(board.regionPath)
   const worlds = [new World(board.region, seats, 'region', inRegion(region))]
   if (handles) worlds.push(new World(board.region, seats, 'memory', fromHandles(handles)))
-  return { player: { board, seats, seat, random: new Random(...seed) }, worlds, region }
+  return { player: { board, seats, seat, region, random: new Random(...seed) }, worlds, region }
 }
 
 /** A blocking call while this thread's own async wait for the same lock is pending. */
@@ -187,6 +188,7 @@ module.exports = {
       world.inspect().forEach(assertIdle)
       checkTallies(world)
     }
+    return settleBlob(steward.region)
   },
 
   usage() {

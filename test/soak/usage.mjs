@@ -5,7 +5,8 @@ const MIB = 2 ** 20
 
 /** How to read each measure from a sample, and by how much it may wander. */
 const MEASURES = {
-  'file KiB': [({ fileSize }) => fileSize / 1024, 64],
+  // A rare moment with many large values in flight can still take the file one step further.
+  'file KiB': [({ fileSize }) => fileSize / 1024, 256],
   'host MiB': [({ host }) => host.rss / MIB, 32],
   'host heap KiB': [({ host }) => host.heapUsed / 1024, 1024],
   'host descriptors': [({ host }) => host.descriptors, 0],

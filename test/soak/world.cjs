@@ -19,6 +19,7 @@ const COUNTERS = [
   'tokens',
   'rounds',
   'recoveries',
+  'renewals',
   'runs',
   'returns',
   'units',

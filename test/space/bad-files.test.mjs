@@ -4,7 +4,8 @@ import * as fs from 'node:fs'
 import * as fc from 'fast-check'
 import { Region } from 'shmsync'
 import { describe, expect, test } from 'vitest'
-import { BLOCK, fileWith, nodesOf, objectIn, offsets, sampleBytes } from '../samples/index.mjs'
+import { BLOCK, extentsOf, fileWith, FORMATS, nodesOf, objectIn } from '../samples/index.mjs'
+import { HEAP_OF_FORMAT, offsets, sampleBytes } from '../samples/index.mjs'
 import * as support from '../support/index.mjs'
 
 const { afterTest, isWindows, startProcess, tempDir, tempName, tempPath, tempRegion, thrownBy } =
@@ -20,8 +21,8 @@ function expectUnchanged(path, bytes) {
   expect(fs.readFileSync(path).equals(bytes)).toBe(true)
 }
 
-function edited(edit) {
-  const bytes = sampleBytes()
+function edited(edit, format) {
+  const bytes = sampleBytes(format)
   edit(bytes)
   return bytes
 }
@@ -126,54 +127,73 @@ describe('a damaged region', () => {
   })
 
   test.for([
-    ['cut after its nonce', sampleBytes().subarray(0, 25)],
-    ['cut in its tables', sampleBytes().subarray(0, offsets.names)],
-    ['cut in its objects', sampleBytes().subarray(0, offsets.heap + 1000)],
-    ['with a heap that ends past the file', edited((it) => it.writeUInt32LE(FAR, offsets.top))],
-    ['with a heap that ends among its objects', edited((it) => it.writeUInt32LE(3, offsets.top))],
-    ['with a link past the file', edited((it) => it.writeUInt32LE(FAR, offsets.names))],
-    ['with a link into its header', edited((it) => it.writeUInt32LE(1, offsets.records))],
-    ['with a loop of names', edited(loop('names', 0))],
-    ['with a loop of records', edited(loop('records', 8))],
-    ['with a loop of claims', edited(loop('claims', 8))],
-    ['with a lock past the file', edited(inEntry('mutex killed', 4, FAR))],
-    ['with an array over its locks', edited(inEntry('floats', 16, 1024))],
-  ])('is refused and left as it was, until it is reset: %s', ([, bytes]) => {
+    ['a feature', (bytes) => bytes.writeUInt32LE(1 << 9, offsets.features), /feature of a later/],
+    ['a kind', (bytes) => bytes.writeUInt16LE(99, objectIn(bytes, 'group').entry + 8), /kind 99/],
+  ])('%s of a later release is refused, and not taken for damage', ([, edit, problem]) => {
+    const bytes = edited(edit)
     const path = fileWith(bytes)
-    expectRefusal(() => Region.open(path), 'DAMAGED', path)
+    expect(expectRefusal(() => Region.open(path), 'VERSION', path).message).toMatch(problem)
     expectUnchanged(path, bytes)
-    expect(tempRegion(path, { resetIfUnused: true }).inspect().objects).toEqual([])
   })
+
+  const damagesTo = (format, changed = (edit) => edited(edit, format)) =>
+    [
+      ['cut after its nonce', sampleBytes(format).subarray(0, 25)],
+      ['cut in its tables', sampleBytes(format).subarray(0, offsets.names)],
+      ['cut in its objects', sampleBytes(format).subarray(0, HEAP_OF_FORMAT[format] + 1000)],
+      ['with a heap that ends past the file', changed((it) => it.writeUInt32LE(FAR, offsets.top))],
+      [
+        'with a heap that ends among its objects',
+        changed((it) => it.writeUInt32LE(3, offsets.top)),
+      ],
+      ['with a link past the file', changed((it) => it.writeUInt32LE(FAR, offsets.names))],
+      ['with a link into its header', changed((it) => it.writeUInt32LE(1, offsets.records))],
+      ['with a loop of names', changed(loop('names', 0))],
+      ['with a loop of records', changed(loop('records', 8))],
+      ['with a lock past the file', changed(inEntry('mutex killed', 4, FAR))],
+      ['with an array over its locks', changed(inEntry('floats', 16, 1024))],
+    ].map(([what, bytes]) => [format, what, bytes])
+
+  test.for(FORMATS.flatMap((format) => damagesTo(format)))(
+    'is refused and left as it was, until it is reset: format %i, %s',
+    ([, , bytes]) => {
+      const path = fileWith(bytes)
+      expectRefusal(() => Region.open(path), 'DAMAGED', path)
+      expectUnchanged(path, bytes)
+      expect(tempRegion(path, { resetIfUnused: true }).inspect().objects).toEqual([])
+    },
+  )
+
+  const inCell = (name, field, value) => (bytes) =>
+    bytes.writeUInt32LE(value, objectIn(bytes, name).cell + field)
+  const extentOf = (bytes, name) =>
+    extentsOf(bytes).find(({ owner }) => owner * BLOCK === objectIn(bytes, name).cell)
+  const load = (name) => (region) => region.value(name).load()
 
   test.for([
     {
       what: 'a value that is not JSON',
       edit: (bytes) => bytes.write('?', bytes.indexOf('{"list"')),
-      use: (region) => region.value('value', { maxBytes: 64 }).load(),
+      use: load('value'),
     },
     {
       what: 'a value with an impossible number of stores',
-      edit: (bytes) => bytes.writeUInt32LE(FAR, objectIn(bytes, 'value').body + 12),
-      use: (region) => region.value('value', { maxBytes: 64 }).load(),
+      edit: inCell('value', 68, FAR),
+      use: load('value'),
     },
     {
-      what: 'a value that is marked as bytes',
-      edit: (bytes) => (bytes[bytes.indexOf('{"list"') - 8] |= 1),
-      use: (region) => region.value('value', { maxBytes: 64 }).load(),
+      what: 'a value whose block has been made longer',
+      edit: (bytes) => bytes.writeUInt32LE(4000, extentOf(bytes, 'large value').at + 16),
+      use: load('large value'),
     },
     {
-      what: 'a channel with more messages than places',
-      edit: (bytes) => bytes.writeUInt32LE(99, objectIn(bytes, 'channel').body + 8),
-      use: (region) => region.channel('channel', { capacity: 3, maxBytes: 20 }).receive(),
-    },
-    {
-      what: 'a message longer than its place',
-      edit: (bytes) => bytes.writeUInt32LE(FAR + 1, bytes.indexOf('{"n":1}') - 8),
-      use: (region) => region.channel('channel', { capacity: 3, maxBytes: 20 }).receive(),
+      what: 'a channel whose segment is lost',
+      edit: inCell('channel', 192, FAR),
+      use: (region) => region.channel('channel').receive(),
     },
     {
       what: 'an array longer than its bytes',
-      edit: inEntry('floats', 32, 1000),
+      edit: inEntry('floats', 28, 1000),
       use: (region) => region.array('floats', Float64Array, 1000),
     },
   ])('refuses the use of $what, and serves its other objects', ({ edit, use }) => {
@@ -212,9 +232,14 @@ describe('a damaged region', () => {
       (it) => it.once('once failed').do(() => {}, now),
       (it) => it.once('once killed').doAsync(() => {}, now),
       (it) => it.cond('cond', it.mutex('mutex killed')).broadcast(),
-      (it) => it.value('value', { maxBytes: 64 }).update(() => 1, now),
-      (it) => it.channel('channel', { capacity: 3, maxBytes: 20 }).receive(now),
+      (it) => it.value('value').update(() => 1, now),
+      (it) => it.channel('channel').receive(now),
       (it) => it.channel('channel awaited').send(1, now),
+      (it) => Array.from({ length: 7 }, () => it.channel('values').tryReceive()),
+      (it) => it.channel('jobs').withMessage(() => {}, now),
+      (it) => it.value('large value').update(() => 'x'.repeat(9000), now),
+      (it) => it.map('map').set('key 1', 'x'.repeat(9000), now).get('über 🔑'),
+      (it) => ['map', 'values', 'floats'].map((name) => it.delete(name)),
       (it) => JSON.stringify(it.inspect()),
       (it) => it.close(),
     ]
@@ -231,29 +256,34 @@ describe('a damaged region', () => {
     return outcomes
   }
 
-  test('gives only coded errors, whichever of its words are changed', async () => {
-    const good = sampleBytes()
-    const inUse = []
-    for (let at = offsets.top; at < good.length - 8; at += 4) {
-      if (good.readBigUInt64LE(at) !== 0n) inUse.push(at, at + 8)
-    }
-    const firstBlock = offsets.heap / BLOCK
-    const word = fc.oneof(
-      fc.nat(16),
-      fc.nat(2 ** 32 - 1),
-      fc.integer({ min: firstBlock, max: firstBlock + good.readUInt32LE(offsets.top) }),
-      fc.constantFrom(...inUse).map((at) => good.readUInt32LE(at)),
-    )
-    const edits = fc.array(fc.tuple(fc.constantFrom(...inUse), word), {
-      minLength: 1,
-      maxLength: 3,
-    })
-    const numRuns = Number(process.env.SHMSYNC_TEST_DAMAGES ?? 400)
-    const damages = await fc.sample(edits, { seed: 1, numRuns, unbiased: true })
+  test.for(FORMATS)(
+    'of format %i gives only coded errors, whichever words are changed',
+    async (format) => {
+      const good = sampleBytes(format)
+      const inUse = []
+      for (let at = offsets.top; at < good.length - 8; at += 4) {
+        const word = good.readBigUInt64LE(at)
+        // Long runs of one value would take most of the edits.
+        if (word !== 0n && word !== good.readBigUInt64LE(at - 12)) inUse.push(at, at + 8)
+      }
+      const firstBlock = HEAP_OF_FORMAT[format] / BLOCK
+      const word = fc.oneof(
+        fc.nat(16),
+        fc.nat(2 ** 32 - 1),
+        fc.integer({ min: firstBlock, max: firstBlock + good.readUInt32LE(offsets.top) }),
+        fc.constantFrom(...inUse).map((at) => good.readUInt32LE(at)),
+      )
+      const edits = fc.array(fc.tuple(fc.constantFrom(...inUse), word), {
+        minLength: 1,
+        maxLength: 3,
+      })
+      const numRuns = Number(process.env.SHMSYNC_TEST_DAMAGES ?? 200)
+      const damages = await fc.sample(edits, { seed: 1, numRuns, unbiased: true })
 
-    const outcomes = await startProcess().run(useDamagedCopies, tempPath(), good, damages)
-    expect(Object.keys(outcomes).filter((it) => !/^(worked|ERR_SYNC_\w+)$/.test(it))).toEqual([])
-    expect(outcomes.worked).toBeGreaterThan(numRuns)
-    expect(outcomes.ERR_SYNC_REGION_DAMAGED).toBeGreaterThan(0)
-  })
+      const outcomes = await startProcess().run(useDamagedCopies, tempPath(), good, damages)
+      expect(Object.keys(outcomes).filter((it) => !/^(worked|ERR_SYNC_\w+)$/.test(it))).toEqual([])
+      expect(outcomes.worked).toBeGreaterThan(numRuns)
+      expect(outcomes.ERR_SYNC_REGION_DAMAGED).toBeGreaterThan(0)
+    },
+  )
 })

@@ -1,4 +1,5 @@
 // region.delete() removes what nobody holds or awaits, and no old object ever reaches a new one.
+import { statSync } from 'node:fs'
 import { inspect } from 'node:util'
 import * as library from 'shmsync'
 import { describe, expect, test } from 'vitest'
@@ -73,13 +74,17 @@ const calls = {
   keyedMutex: { tryLock: ['key'] },
   semaphore: { tryAcquire: [], acquire: [2], available: null },
   waitGroup: { add: [], done: [], reset: [], go: [() => {}], count: null },
-  once: { do: [() => {}] },
+  once: { do: [() => {}], done: null },
+  channel: { trySend: [1], tryReceive: [], close: [], reopen: [], length: null },
+  value: { load: [], store: [1], update: [() => 1], version: null },
+  map: { load: ['key'], get: ['key'], set: ['key', 1], increment: ['n'], clear: [], size: null },
 }
 
 test.for(Object.keys(calls))('every other call on a deleted %s fails too', async (method) => {
   const region = tempRegion()
   const object = region[method]('it', method === 'semaphore' ? 2 : undefined)
-  object.load?.()
+  object.set?.('key', 1)
+  object.load?.(...calls[method].load)
   object.do?.(() => {})
   object.add?.(2)
   await deleteIn(startProcess(), region)
@@ -140,6 +145,36 @@ test('an array goes only if no other thread has asked for it since the region wa
   expect(region.delete('it')).toBe(true)
   expect([...region.array('it', Int32Array, 2)]).toEqual([0, 0])
   expect(old[0]).toBe(7)
+})
+
+test("an object's storage serves others, of any kind", () => {
+  const region = tempRegion()
+  const part = Buffer.alloc(100_000)
+  const fills = [
+    (name) => region.value(name).store('x'.repeat(3_000_000)),
+    (name) => Array.from({ length: 30 }, () => region.channel(name).send(part)),
+    (name) => Array.from({ length: 30 }, (_, key) => region.map(name).set(`${key}`, part)),
+  ]
+  for (let round = 0; round < 15; round++) {
+    fills[round % 3](`it ${round}`)
+    region.delete(`it ${round}`)
+  }
+  expect(statSync(region.path).size).toBeLessThan(5_000_000)
+})
+
+test('a channel cannot be deleted while a message is out, nor a value while it is watched', async () => {
+  const region = tempRegion()
+  const codeOf = (name) => thrownBy(() => region.delete(name)).code
+  region.channel('channel').send(1)
+  expect(region.channel('channel').withMessage(() => codeOf('channel'))).toBe(IN_USE)
+
+  const watcher = region.value('value', { initial: 1 }).watch()
+  await watcher.next()
+  const next = watcher.next()
+  await untilWaiting(region.value('value'), 1)
+  expect(codeOf('value')).toBe(IN_USE)
+  await Promise.all([watcher.return(), next])
+  expect([region.delete('channel'), region.delete('value')]).toEqual([true, true])
 })
 
 test.for(['Mutex', 'RWMutex reader', 'KeyedMutex', 'Semaphore'])(

@@ -1,6 +1,7 @@
 // Running out of disk or of descriptors is an error that can be caught, and leaves nothing half made.
 import { spawnSync } from 'node:child_process'
 import { describe, expect, test } from 'vitest'
+import { sampleBytes } from '../samples/index.mjs'
 import { execPath, isLinux, startProcess, tempDir } from '../support/index.mjs'
 
 const FULL = 'ERR_SYNC_REGION_FULL'
@@ -23,7 +24,7 @@ function addTools({ state, require }, dir) {
 
 describe('on a tmpfs of 1 MiB', () => {
   /** The mount is the peer's own, and goes with it. */
-  async function onSmallDisk(skip, fn) {
+  async function onSmallDisk(skip, fn, ...args) {
     const dir = tempDir()
     const script = 'mount -t tmpfs -o size=1m tmpfs "$0" && exec "$@"'
     const mount = ['--mount', 'sh', '-c', script, dir]
@@ -33,7 +34,7 @@ describe('on a tmpfs of 1 MiB', () => {
     )
     const peer = startProcess({ execPath: 'unshare', execArgv: [...mount, execPath] })
     await peer.run(addTools, dir)
-    return peer.run(fn)
+    return peer.run(fn, ...args)
   }
 
   test('a region that does not fit leaves no file, and an empty file empty', async ({ skip }) => {
@@ -66,19 +67,60 @@ describe('on a tmpfs of 1 MiB', () => {
     expect(seen).toBe(FULL)
   })
 
-  test('an object that does not fit takes neither storage nor its name', async ({ skip }) => {
+  test('an array that does not fit takes neither storage nor its name', async ({ skip }) => {
     const seen = await onSmallDisk(skip, async ({ Region, state: { fs, path, outcome } }) => {
       const region = Region.open(path)
       const before = fs.readFileSync(path)
-      const makeAll = (size) =>
-        Promise.all([
-          outcome(() => region.array('array', Uint8Array, size).fill(1)),
-          outcome(() => region.value('value', { maxBytes: size }).store(1)),
-          outcome(() => region.channel('channel', { capacity: 2, maxBytes: size }).send(1)),
-        ])
-      return [await makeAll(2 ** 20), fs.readFileSync(path).equals(before), await makeAll(2 ** 16)]
+      const make = (size) => outcome(() => region.array('array', Uint8Array, size).fill(1))
+      return [await make(2 ** 20), fs.readFileSync(path).equals(before), await make(2 ** 16)]
     })
-    expect(seen).toEqual([Array(3).fill(FULL), true, Array(3).fill('worked')])
+    expect(seen).toEqual([FULL, true, 'worked'])
+  })
+
+  test('contents that do not fit are refused, lose nothing, and leave room to wait', async ({
+    skip,
+  }) => {
+    const seen = await onSmallDisk(skip, async ({ Region, state: { path, outcome } }) => {
+      const region = Region.open(path)
+      const value = region.value('value', { initial: 'kept' })
+      const map = region.map('map').set('key', 'kept')
+      const channel = region.channel('channel', { capacity: 1000 })
+      const textOf = (number) => String(number).repeat(10_000 / String(number).length)
+      let sent = 0
+      while ((await outcome(() => channel.send(textOf(sent)))) === 'worked') sent++
+      const large = 'x'.repeat(100_000)
+      const writes = [
+        () => channel.send(large),
+        () => value.store(large),
+        () => map.set('key', large),
+      ]
+      const whileFull = []
+      for (const write of writes) whileFull.push(await outcome(write))
+      const wait = await outcome(() => region.channel('idle').receiveAsync({ timeout: 1 }))
+      const kept = [value.load(), map.get('key'), channel.length === sent && sent > 20]
+      for (let number = 0; number < sent; number++) {
+        if (channel.receive() !== textOf(number)) kept.push(`message ${number} is wrong`)
+      }
+      return { whileFull, wait, kept, later: await outcome(writes[1]) }
+    })
+    expect(seen).toEqual({
+      whileFull: [FULL, FULL, FULL],
+      wait: 'ERR_SYNC_TIMEOUT',
+      kept: ['kept', 'kept', true],
+      later: 'worked',
+    })
+  })
+
+  test('a file of format 1 with no room for its copy stays whole', async ({ skip }) => {
+    const convert = async ({ Region, state }, sample) => {
+      const { fs, path, outcome } = state
+      fs.writeFileSync(path, sample)
+      await state.fillDisk()
+      const seen = [await outcome(() => Region.open(path)), fs.readFileSync(path).equals(sample)]
+      return [...seen, fs.readdirSync(path.slice(0, -'region'.length)).sort()]
+    }
+    const seen = await onSmallDisk(skip, convert, sampleBytes(1))
+    expect(seen).toEqual([FULL, true, ['ballast', 'region']])
   })
 
   test('a full one refuses messages and values, loses none, and can be drained', async ({
@@ -132,6 +174,8 @@ describe('on a tmpfs of 1 MiB', () => {
       }
       const make = (age, kind) => region[kind](`${age} ${kind}`, ...makers[kind])
       const old = Object.fromEntries(Object.keys(makers).map((kind) => [kind, make('old', kind)]))
+      // These then have the storage that small values need.
+      for (let i = 0; i < 3; i++) old.value.store(old.channel.receive(old.channel.send(1)))
       const busy = region.waitGroup('busy')
       busy.add()
       const soon = { timeout: 1 }

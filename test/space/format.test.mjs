@@ -1,7 +1,8 @@
 // A region that an earlier release wrote, or that an earlier boot left, opens whole.
 import { readFileSync } from 'node:fs'
 import { expect, test } from 'vitest'
-import { BLOCK, fileWith, nodesOf, offsets, sampleBytes } from '../samples/index.mjs'
+import { auditStorage, BLOCK, fileWith, FORMATS, nodesOf, offsets } from '../samples/index.mjs'
+import { SAMPLE_DEADLINE, sampleBytes, sampleValues } from '../samples/index.mjs'
 import { startProcess, tempPath, tempRegion, thrownBy } from '../support/index.mjs'
 
 const AT_ONCE = { timeout: 0 }
@@ -10,8 +11,17 @@ function expectDeath(take, owner) {
   expect(thrownBy(take)).toMatchObject({ code: 'ERR_SYNC_OWNER_DIED', owner })
 }
 
-test('the sample of format 1 lists every object', () => {
-  const { objects, users } = tempRegion(fileWith(sampleBytes())).inspect()
+const SINCE_FORMAT_2 = {
+  values: 'Channel',
+  jobs: 'Channel',
+  'large value': 'SharedValue',
+  map: 'SharedMap',
+  cache: 'SharedMap',
+  renewed: 'Semaphore',
+}
+
+test.for(FORMATS)('the sample of format %i lists every object', (format) => {
+  const { objects, users } = tempRegion(fileWith(sampleBytes(format))).inspect()
   expect(users).toEqual([{ pid: process.pid, threadId: 0 }])
   expect(Object.fromEntries(objects.map(({ name, kind }) => [name, kind]))).toEqual({
     worker: 'array',
@@ -34,23 +44,65 @@ test('the sample of format 1 lists every object', () => {
     channel: 'Channel',
     'channel awaited': 'Channel',
     keys: 'KeyedMutex',
+    ...(format >= 2 && SINCE_FORMAT_2),
   })
   expect(objects.flatMap(({ waiters = [] }) => waiters)).toEqual([])
 })
 
-test('the sample of format 1 keeps its data', () => {
-  const region = tempRegion(fileWith(sampleBytes()))
+test.for(FORMATS)('the sample of format %i keeps its data', (format) => {
+  const region = tempRegion(fileWith(sampleBytes(format)))
   expect([...region.array('floats', Float64Array, 3)]).toEqual([1.5, -2, Infinity])
   expect([...region.array('bigints', BigInt64Array, 1)]).toEqual([-(2n ** 63n)])
   expect(region.waitGroup('group').count).toBe(2)
   region.once('once done').do(() => expect.unreachable())
   expect(() => region.once('once failed').do(() => {})).toThrow('no database')
 
-  const value = region.value('value', { maxBytes: 64 })
+  const value = region.value('value')
   expect([value.load(), value.version]).toEqual([{ list: [1, 'two', null] }, 1])
-  const channel = region.channel('channel', { capacity: 3, maxBytes: 20 })
+  expect(value.inspect().maxBytes).toBe(64)
+  const channel = region.channel('channel')
+  expect(channel.inspect()).toMatchObject({ capacity: 3, maxBytes: 20, closed: true })
   for (const message of [{ n: 1 }, new Uint8Array([1, 2]), Buffer.from('three'), undefined])
     expect(channel.receive()).toStrictEqual(message)
+})
+
+test('the sample of format 2 keeps what that format added', () => {
+  const region = tempRegion(fileWith(sampleBytes(2)))
+  const values = region.channel('values')
+  expect(Array.from({ length: values.length }, () => values.receive())).toStrictEqual(
+    sampleValues(),
+  )
+  expect(region.value('large value').load()).toBe('large '.repeat(20_000))
+  expect(region.channel('jobs').withMessage((...job) => job, AT_ONCE)).toEqual([
+    'job',
+    { attempt: 2 },
+  ])
+  expect(region.semaphore('renewed').available).toBe(5)
+  expect(region.map('cache').inspect()).toMatchObject({ maxBytes: 2 ** 16, evict: true })
+
+  const map = region.map('map')
+  const numbers = Array.from({ length: 999 }, (_, index) => [`key ${index + 1}`, index + 1])
+  const expected = new Map([
+    ...numbers,
+    ['über 🔑', sampleValues()],
+    ['large', Buffer.alloc(100_000, 7)],
+    ['expiring', 1],
+  ])
+  expect([...map.keys()].sort()).toEqual([...expected.keys()].sort())
+  for (const [key, value] of expected) expect(map.get(key), key).toStrictEqual(value)
+  expect(Math.abs(map.expiresAt('expiring') - SAMPLE_DEADLINE)).toBeLessThan(1000)
+  expect(map.getOrCompute('computed', () => 'again', { timeout: 1000 })).toBe('again')
+})
+
+test.for(FORMATS)('all the storage of the sample of format %i can be freed', (format) => {
+  const region = tempRegion(fileWith(sampleBytes(format)))
+  expect(auditStorage(readFileSync(region.path)).storedBytes).toBeGreaterThan(0)
+  for (const { name } of region.inspect().objects) expect(region.delete(name), name).toBe(true)
+  expect(auditStorage(readFileSync(region.path)).storedBytes).toBe(0)
+})
+
+test('the present format has a sample', () => {
+  expect(readFileSync(tempRegion().path).readUInt32LE(offsets.version)).toBe(FORMATS.at(-1))
 })
 
 /** Every death is reported with its thread, and nothing that the dead held or awaited is stuck. */
@@ -91,12 +143,12 @@ async function expectSampleRecovers(bytes, killedPid) {
   await woken
 }
 
-test('the sample of format 1 reports its deaths, and recovers', async () => {
-  await expectSampleRecovers(sampleBytes())
+test.for(FORMATS)('the sample of format %i reports its deaths, and recovers', async (format) => {
+  await expectSampleRecovers(sampleBytes(format))
 })
 
 test('after a reboot, it does not matter that the clock is behind or that a pid lives again', async () => {
-  const bytes = sampleBytes()
+  const bytes = sampleBytes(2)
   const longUptime = 2n ** 60n
   for (const record of nodesOf(bytes, 'records')) {
     for (const time of [24, 32, 40]) bytes.writeBigInt64LE(longUptime, record + time)
