@@ -12,7 +12,6 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import { fileURLToPath } from 'node:url'
 import { parseArgs } from 'node:util'
 import { Region } from '../../dist/index.js'
-import { auditStorage } from '../samples/files.mjs'
 import { Board, nowMs } from './board.cjs'
 import { scratchFolder, startPeers } from './peers.mjs'
 import { Random } from './random.cjs'
@@ -113,18 +112,13 @@ async function harass(seat, random, until) {
   }
 }
 
-function checkStorage(mostForBlob) {
-  Region.open(board.regionPath).close() // a new member frees what the dead have left
-  const stored = auditStorage(readFileSync(board.regionPath)).bytesOf('blob')
-  assert(stored <= mostForBlob, `a value has leaked: it has ${stored} bytes of storage`)
-}
-
 /** Lets every move end with no new one begun, which leaves a lost wake-up nothing to hide behind. */
 async function rest() {
   while (stalls.isSuspicious) await sleep(5)
   board.set('resting', 1)
   while (board.oldestMove() !== Infinity) await sleep(1)
-  checkStorage(await steward.call('checkAtRest'))
+  Region.open(board.regionPath).close() // a new member frees the storage that the dead have left
+  await steward.call('checkAtRest')
   if (progress() * USAGE_SAMPLES >= usage.length + 1) {
     const [host, veteran] = await Promise.all(
       [STEWARD, VETERAN].map((seat) => processes.get(seat).call('usage')),

@@ -8,7 +8,7 @@ const { abortedAfter, chores, holding, isGivingUp, moves } = require('./moves.cj
 const { Region } = require('./product.cjs')
 const { Random } = require('./random.cjs')
 const { assertIdle, checkTallies } = require('./rest.cjs')
-const { settleBlob, storageMoves } = require('./storage.cjs')
+const { checkStorage, storageMoves } = require('./storage.cjs')
 const { World, fromHandles, inRegion, newHandles } = require('./world.cjs')
 
 const MOVES = Object.values({ ...moves, ...storageMoves })
@@ -188,7 +188,7 @@ module.exports = {
       world.inspect().forEach(assertIdle)
       checkTallies(world)
     }
-    return settleBlob(steward.region)
+    checkStorage(steward.region)
   },
 
   usage() {

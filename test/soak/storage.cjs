@@ -1,5 +1,7 @@
 // Moves that put values of mixed sizes through the allocator, and resize and delete what holds them.
 const assert = require('node:assert/strict')
+const { readFileSync } = require('node:fs')
+const { auditStorage } = require('../samples/files.mjs')
 
 const LARGEST = 64 << 10
 const RENEWALS = 100
@@ -48,11 +50,12 @@ const storageMoves = {
   },
 }
 
-/** Leaves the blob with one block of this size, and no more than two spares. */
-function settleBlob(region) {
+/** At rest, the books must balance, and a value has one block and no more than two small spares. */
+function checkStorage(region) {
   const parcel = Buffer.alloc(251 * 64, 0)
   blobIn(region).store(parcel.toString('latin1'))
-  return parcel.length + 2 * 4096
+  const stored = auditStorage(readFileSync(region.path)).bytesOf('blob')
+  assert(stored <= parcel.length + 2 * 4096, `a value has leaked: it has ${stored} bytes`)
 }
 
-module.exports = { settleBlob, storageMoves }
+module.exports = { checkStorage, storageMoves }
