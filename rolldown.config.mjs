@@ -7,6 +7,9 @@ import { resolve } from 'node:path'
 // with `require` when they are first needed. Code that two of them use goes in a file of its own.
 const parts = {
   index: 'lib/index.ts',
+  'express-rate-limit': 'lib/stores/express-rate-limit.ts',
+  'express-session': 'lib/stores/express-session.ts',
+  keyv: 'lib/stores/keyv.ts',
   pprof: 'lib/diagnostics/pprof.ts',
   serializers: 'lib/data/serializers.ts',
 }

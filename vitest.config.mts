@@ -1,8 +1,15 @@
 import { fileURLToPath } from 'node:url'
 import { defineConfig } from 'vitest/config'
 
+const dist = fileURLToPath(new URL('dist/', import.meta.url))
+
 export default defineConfig({
-  resolve: { alias: { shmsync: fileURLToPath(new URL('dist/index.js', import.meta.url)) } },
+  resolve: {
+    alias: [
+      { find: /^shmsync$/, replacement: `${dist}index.js` },
+      { find: /^shmsync\/(.+)$/, replacement: `${dist}$1.js` },
+    ],
+  },
   test: {
     // The other folders of test/ are slow, or need more than Node and a compiler. Each has its own command.
     include: ['test/{space,diagnostics,wait,locks,signals,data,cli,stores,rules,manual}/*.test.*'],

@@ -34,6 +34,10 @@ test.for(programs)('$where runs', async ({ source }) => {
   const project = tempDir()
   mkdirSync(join(project, 'node_modules'))
   symlinkSync(packageRoot, join(project, 'node_modules', 'shmsync'), 'junction')
+  for (const name of ['express', 'express-rate-limit', 'express-session', 'keyv']) {
+    const installed = join(packageRoot, 'node_modules', name)
+    symlinkSync(installed, join(project, 'node_modules', name), 'junction')
+  }
   const isCommonJs = /\brequire\(/.test(source) && !/^\s*import\s/m.test(source)
   const program = join(project, isCommonJs ? 'example.cjs' : 'example.mjs')
   writeFileSync(program, withOwnRegions(source))

@@ -101,6 +101,42 @@ test.for([
   },
 )
 
+describe('the stores', () => {
+  const EXPRESS = ['express', 'express-rate-limit', 'express-session', '@types/express-session']
+
+  test('bring none of their libraries, and say which is missing', async () => {
+    const load = (name) => run(project, process.execPath, '-e', `require('shmsync/${name}')`)
+    for (const name of ['express-session', 'keyv']) {
+      await expect(load(name)).rejects.toThrow(`Cannot find module '${name}'`)
+    }
+  })
+
+  test.for(['keyv@5', 'keyv@6'])(
+    'compile in strict TypeScript beside %s, and work by require and by import',
+    async (keyv) => {
+      const cwd = await install(tarball, ...EXPRESS, keyv, '--ignore-scripts')
+      const files = ['use.cts', 'use.mts']
+      for (const file of files) cpSync(new URL('use-stores.ts', import.meta.url), join(cwd, file))
+      const compilerOptions = { module: 'nodenext', strict: true, types: ['node'] }
+      writeFileSync(join(cwd, 'tsconfig.json'), JSON.stringify({ compilerOptions, files }))
+      await run(cwd, tool('tsc'))
+      for (const program of ['use.cjs', 'use.mjs']) {
+        expect(JSON.parse(await run(cwd, process.execPath, program))).toEqual([200, 429, 2, 3])
+      }
+    },
+  )
+
+  // Its latest release is for Keyv 5, and brings a Vitest of its own.
+  test("pass Keyv's adapter suite", async () => {
+    const cwd = await install(tarball, '@keyv/test-suite@2', 'keyv@5', '--ignore-scripts')
+    cpSync(new URL('keyv-suite.mjs', import.meta.url), join(cwd, 'keyv.test.mjs'))
+    const vitest = join(cwd, 'node_modules/.bin/vitest')
+    const report = JSON.parse(await run(cwd, vitest, 'run', '--reporter=json'))
+    expect(report.numPassedTests).toBe(report.numTotalTests)
+    expect(report.numPassedTests).toBeGreaterThan(30)
+  })
+})
+
 describe('bundled by esbuild', () => {
   const bundle = (outfile, options) =>
     build({
