@@ -8,6 +8,7 @@ source test/platforms/tools.sh
 } &
 
 apt_install clang-format clang libclang-rt-14-dev doctest-dev spin tmux postgresql
+conda_env redis redis-server
 conda_env go-nocgo go-nocgo
 conda_env actionlint actionlint
 use_qemu

@@ -1,9 +1,11 @@
 # Type-checks the examples and runs their tests, with a throwaway PostgreSQL on a private socket.
+# The tests start their own Redis and PM2.
 # Arguments go to Vitest.
 source .ci/lib.sh
 apt_install postgresql
+redis=$(conda_env redis redis-server)
 
-for example in piscina postgres rate-limit; do
+for example in piscina postgres service; do
   npm --prefix "examples/$example" ci --ignore-scripts
 done
 npx tsc -p test/examples
@@ -22,4 +24,4 @@ trap clean_up EXIT
 as_postgres initdb --auth=trust --no-sync --no-locale -E UTF8 >/dev/null
 as_postgres pg_ctl -s -l "$folder/log" -o "-F -p 5432 -h '' -k '$folder'" start
 
-SHMSYNC_TEST_PGHOST=$folder npx vitest run --config test/examples/vitest.config.mts "$@"
+PATH=$PATH:$redis/bin SHMSYNC_TEST_PGHOST=$folder npx vitest run --config test/examples/vitest.config.mts "$@"
