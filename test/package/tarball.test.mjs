@@ -82,7 +82,8 @@ test('has no JavaScript that its exports and its command do not load', async () 
 
 test('passes publint', () => run(root, tool('publint'), 'run', tarball, '--strict'))
 
-test('passes Are The Types Wrong', () => run(root, tool('attw'), tarball))
+// The profile leaves out `node10` resolution, which predates `exports` and is gone from TypeScript 7.
+test('passes Are The Types Wrong', () => run(root, tool('attw'), tarball, '--profile=node16'))
 
 test.for([
   { file: 'use.cts', module: 'nodenext', moduleResolution: 'nodenext' },
