@@ -1,4 +1,5 @@
 // The ways of taking a lock, written once. A kind of lock supplies a fast path, a wait and a release.
+// What a fast path seldom does is in a method of its own, since V8 inlines only so much code.
 import { DeadlockError, NotHeldError } from '../base/errors'
 import { Accepts, checkFunction, checkOptions, isAsyncFunction } from '../base/options'
 import { isThenable, notSynchronous } from '../base/options'
@@ -9,7 +10,7 @@ import { Access } from '../space/local'
 import type { QueueKey } from '../space/state'
 import { native } from '../space/thread'
 import { block, tryOnce } from '../wait/blocking'
-import { releaseOwed } from '../wait/owed'
+import { owed, releaseOwed } from '../wait/owed'
 import { enqueue } from '../wait/queue'
 import { Wait } from '../wait/wait'
 import { HoldGuard } from './guard'
@@ -27,9 +28,30 @@ let guardsUntilCheck = GUARDS_PER_CHECK
  * A release may take more stack than the taking did, by as much as the engine pleases. Checking now
  * and then is enough to end a recursion while there is still room for that.
  */
+function countGuard(): void {
+  if (--guardsUntilCheck <= 0) checkStack()
+}
+
 function checkStack(): void {
   native.checkStack()
   guardsUntilCheck = GUARDS_PER_CHECK
+}
+
+function isPlainFunction(fn: unknown): boolean {
+  return typeof fn === 'function' && !isAsyncFunction(fn)
+}
+
+const settled = Promise.resolve()
+
+/** A callback's hold, whose release overflowed the stack. */
+interface Debt {
+  lock: Releasable
+  hold: number
+  unlock(): void
+}
+
+function releaseHold(this: Debt): void {
+  this.lock.release(this.hold)
 }
 
 /** What a Cond keeps on its lock, since its waits release holds and take them again. */
@@ -124,8 +146,17 @@ export abstract class Lock<State = unknown> extends Access<State> implements Rel
   }
 
   take(guarded: boolean, options: LockOptions | undefined): void {
-    if (options !== undefined) checkOptions(options, Accepts.Timeout | this.accepts)
-    if (!this.tryFast(guarded, options?.recover)) this.takeSlowly(guarded, options)
+    if (!this.tryChecked(guarded, options)) this.takeSlowly(guarded, options)
+  }
+
+  /** The fast path of a blocking call. */
+  private tryChecked(guarded: boolean, options: LockOptions | undefined): boolean {
+    return this.tryFast(guarded, options === undefined ? options : this.recoverIn(options))
+  }
+
+  private recoverIn(options: LockOptions): Recover | undefined {
+    checkOptions(options, Accepts.Timeout | this.accepts)
+    return options.recover
   }
 
   /** For a caller whose fast path has just failed. */
@@ -148,76 +179,91 @@ export abstract class Lock<State = unknown> extends Access<State> implements Rel
   }
 
   guard(options: LockOptions | undefined): Guard {
-    if (--guardsUntilCheck <= 0) checkStack()
-    if (options !== undefined) checkOptions(options, Accepts.Timeout | this.accepts)
+    countGuard()
     const guard = new HoldGuard(this)
-    if (this.tryFast(true, options?.recover)) return guard
-    // The core has checked that there is stack to spare, and the hold may go by another number now.
+    return this.tryChecked(true, options) ? guard : this.guardSlowly(options)
+  }
+
+  private guardSlowly(options: LockOptions | undefined): Guard {
     this.takeSlowly(true, options)
     return new HoldGuard(this)
   }
 
+  /** The core checks that there is stack to spare, and the hold may go by another number after a wait. */
+  private holdSlowly(options: LockOptions | undefined): number {
+    this.takeSlowly(true, options)
+    return this.nameHold()
+  }
+
   withLock<T>(fn: () => T, options: LockOptions | undefined): T {
-    if (typeof fn !== 'function' || isAsyncFunction(fn)) this.refuse(fn)
-    const guard = this.guard(options)
+    if (!isPlainFunction(fn)) this.refuse(fn)
+    countGuard()
+    let hold = this.nameHold()
+    if (!this.tryChecked(true, options)) hold = this.holdSlowly(options)
+    let isReleased = false
     try {
       const result = fn()
       if (isThenable(result)) this.refuse(fn)
       return result
     } finally {
-      guard.unlock()
+      // What a guard's `unlock()` does. A guard would add a third to the cost of this call.
+      try {
+        this.release(hold)
+        isReleased = true
+        if (owed.size > 0) releaseOwed()
+      } catch (error) {
+        // oxlint-disable-next-line no-unsafe-finally -- as a call that threw here would
+        if ((error as Error).name !== 'RangeError') throw error
+        if (!isReleased) {
+          owed.add({ lock: this, hold, unlock: releaseHold } as Debt)
+          void settled.then(releaseOwed)
+        }
+      }
     }
   }
 
   lockAsync(options: AsyncLockOptions | undefined): Promise<Guard> {
-    return this.takeAsync(true, options, undefined, false) as Promise<Guard>
+    let guard
+    try {
+      guard = this.tryFastAsync(options)
+      if (guard !== undefined) return Promise.resolve(guard)
+      return this.waitAsync(true, options, undefined, false) as Promise<Guard>
+    } catch (error) {
+      guard?.unlock()
+      return Promise.reject(error as Error)
+    }
   }
 
   withLockAsync<T>(
     fn: () => T | PromiseLike<T>,
     options: AsyncLockOptions | undefined,
   ): Promise<T> {
-    return this.takeAsync(true, options, fn, true) as Promise<T>
+    let guard
+    try {
+      checkFunction(fn)
+      guard = this.tryFastAsync(options)
+      if (guard === undefined) return this.waitAsync(true, options, fn, true) as Promise<T>
+      return this.callHolding(guard, fn)
+    } catch (error) {
+      guard?.unlock()
+      return Promise.reject(error as Error)
+    }
   }
 
-  /**
-   * Takes the lock, and calls `fn` before any other task can run. If `isCallback`, the hold lasts until
-   * `fn` has settled. If not, the result is the hold's guard.
-   */
-  async takeAsync(
-    guarded: boolean,
-    options: AsyncLockOptions | undefined,
-    fn: (() => unknown) | undefined,
-    isCallback: boolean,
-  ): Promise<unknown> {
-    if (isCallback) checkFunction(fn)
+  private tryFastAsync(options: AsyncLockOptions | undefined): Guard | undefined {
     if (options !== undefined) checkOptions(options, Accepts.Async | this.accepts)
-    const recover = options?.recover ?? this.recover
-    const { tracker } = this
-    if (--guardsUntilCheck <= 0) checkStack()
-    let guard = new HoldGuard(this)
-    if (this.local.queues !== undefined || !this.tryFast(guarded, recover)) {
-      const wait = this.createWait(guarded, recover, true)
-      wait.tracker = tracker
-      try {
-        const result = enqueue(wait, options)
-        const abandoned = isThenable(result) ? await result : result
-        if (abandoned !== null) await recoverAsync(this, abandoned, recover)
-      } finally {
-        tracker?.granted.delete(wait)
-      }
-      guard = new HoldGuard(this)
-    }
-    if (!isCallback) {
-      fn?.()
-      return guard
-    }
+    countGuard()
+    if (this.local.queues !== undefined) return undefined
+    const guard = new HoldGuard(this)
+    return this.tryFast(true, options?.recover) ? guard : undefined
+  }
 
+  private async callHolding<T>(guard: Guard, fn: () => T | PromiseLike<T>): Promise<T> {
     let callback
     try {
-      callback = tracker?.beginCallback()
-      const result = callback === undefined ? fn!() : callback.run(fn!)
-      return isThenable(result) ? await result : result
+      callback = this.tracker?.beginCallback()
+      const result = callback === undefined ? fn() : callback.run(fn)
+      return isThenable(result) ? ((await result) as T) : result
     } finally {
       try {
         callback?.end()
@@ -225,6 +271,33 @@ export abstract class Lock<State = unknown> extends Access<State> implements Rel
         guard.unlock()
       }
     }
+  }
+
+  /**
+   * Waits for the lock, and calls `fn` before any other task can run. If `isCallback`, the hold lasts
+   * until `fn` has settled. If not, the result is the hold's guard.
+   */
+  async waitAsync(
+    guarded: boolean,
+    options: AsyncLockOptions | undefined,
+    fn: (() => unknown) | undefined,
+    isCallback: boolean,
+  ): Promise<unknown> {
+    const recover = options?.recover ?? this.recover
+    const { tracker } = this
+    const wait = this.createWait(guarded, recover, true)
+    wait.tracker = tracker
+    try {
+      const result = enqueue(wait, options)
+      const abandoned = isThenable(result) ? await result : result
+      if (abandoned !== null) await recoverAsync(this, abandoned, recover)
+    } finally {
+      tracker?.granted.delete(wait)
+    }
+    const guard = new HoldGuard(this)
+    if (isCallback) return await this.callHolding(guard, fn!)
+    fn?.()
+    return guard
   }
 
   private refuse(callback: unknown): never {

@@ -47,13 +47,8 @@ export interface Locker extends AsyncLocker {
 
 /** What the locks of this package share. */
 export class BaseLocker extends Primitive implements Locker {
-  readonly #lock: Lock
-
-  /** @internal */
-  constructor(lock: Lock) {
-    super(lock)
-    this.#lock = lock
-  }
+  // A field that is set only once is cheaper to read.
+  readonly #lock = this[ACCESS] as Lock
 
   lock(options?: LockOptions): void {
     this.#lock.take(false, options)

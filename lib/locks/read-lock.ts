@@ -77,11 +77,13 @@ export class ReadLock extends Lock<RWState> {
     const { lease } = state
     if (lease === undefined || this.scope.closed) return false
     // One read hold a level of recursion could otherwise leave no stack to release the last with.
-    if (lease.held > state.deepest) {
-      native.checkStack()
-      state.deepest = lease.held
-    }
+    if (lease.held > state.deepest) this.deepen(lease)
     return tryFastAdd(this, lease, 1, guarded) || this.tryFastRenew(lease, guarded)
+  }
+
+  private deepen({ held }: Lease): void {
+    native.checkStack()
+    this.state.deepest = held
   }
 
   private tryFastRenew({ held, link }: Lease, guarded: boolean): boolean {
@@ -111,13 +113,15 @@ export class ReadLock extends Lock<RWState> {
   }
 
   unlock(): void {
-    if (this.state.bare === 0) {
-      checkOpen(this.scope)
-      const release = heldIn(this.state) > 0 ? Release.HeldOtherwise : Release.NotHeld
-      throw notHeld(`A read lock of ${this.label}`, release)
-    }
-    if (this.tally.bare < 1) gatherBare(this, 1)
+    if (this.state.bare === 0 || this.tally.bare < 1) this.findBare()
     this.releaseRead(false)
+  }
+
+  private findBare(): void {
+    if (this.state.bare > 0) return gatherBare(this, 1)
+    checkOpen(this.scope)
+    const release = heldIn(this.state) > 0 ? Release.HeldOtherwise : Release.NotHeld
+    throw notHeld(`A read lock of ${this.label}`, release)
   }
 
   private releaseRead(guarded: boolean): void {
@@ -126,10 +130,12 @@ export class ReadLock extends Lock<RWState> {
   }
 
   leaveLease(guarded: boolean): void {
-    const lease = this.state.lease!
-    if (tryFastAdd(this, lease, -1, guarded)) return
+    if (!tryFastAdd(this, this.state.lease!, -1, guarded)) this.leaveSlowly(guarded)
+  }
+
+  private leaveSlowly(guarded: boolean): void {
     noteAdded(this, -1, guarded)
-    native.runlock(this.local.member.index, this.local.ref, lease.link)
+    native.runlock(this.local.member.index, this.local.ref, this.state.lease!.link)
   }
 
   /** A reader takes an abandoned lock exclusively, and becomes a reader once it has recovered. */

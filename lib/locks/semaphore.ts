@@ -141,11 +141,13 @@ class Permits extends Lock<Leased> {
   }
 
   private releasePermits(guarded: boolean): void {
+    if (!tryFastAdd(this, this.state.lease!, 0 - this.count, guarded)) this.releaseSlowly(guarded)
+  }
+
+  private releaseSlowly(guarded: boolean): void {
     const { local, count } = this
-    const lease = this.state.lease!
-    if (tryFastAdd(this, lease, 0 - count, guarded)) return
     noteAdded(this, 0 - count, guarded)
-    native.release(local.member.index, local.ref, lease.link, count)
+    native.release(local.member.index, local.ref, this.state.lease!.link, count)
   }
 
   private notHeld(): NotHeldError {
@@ -243,7 +245,11 @@ export class Semaphore extends Primitive {
   }
 
   #permits(count: number): Permits {
-    if (this.#last.count === count) return this.#last
+    const last = this.#last
+    return last.count === count ? last : this.#otherPermits(count)
+  }
+
+  #otherPermits(count: number): Permits {
     checkUsable(this.#last)
     checkCount(count, permitsOf(this.#last.local))
     return (this.#last = new Permits(this.#last, count))

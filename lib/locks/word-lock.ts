@@ -118,9 +118,13 @@ export class WordLock extends Lock<WordState> {
     return this.state.tracker
   }
 
+  private bits(guarded: boolean): number {
+    return guarded ? this.bareBits | GUARDED : this.bareBits
+  }
+
   tryFast(guarded: boolean): boolean {
     if (this.scope.closed) return false
-    const bits = guarded ? this.bareBits | GUARDED : this.bareBits
+    const bits = this.bits(guarded)
     return this.state.taker === this.tally ? tryFastSwap(this, 0, bits) : this.tryFirst(bits)
   }
 
@@ -150,8 +154,7 @@ export class WordLock extends Lock<WordState> {
 
   releaseWord(guarded: boolean): void {
     if (this.local.queues !== undefined) drainLockQueue(this.local)
-    const bits = guarded ? this.bareBits | GUARDED : this.bareBits
-    if (!tryFastSwap(this, bits, 0)) this.releaseSlowly(guarded)
+    if (!tryFastSwap(this, this.bits(guarded), 0)) this.releaseSlowly(guarded)
   }
 
   /** The fast path fails on an abandoned word, so a release from `recover` comes here. */

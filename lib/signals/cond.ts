@@ -173,7 +173,7 @@ export class Cond extends Primitive {
       let isWanted = false
       try {
         const resume = (): boolean => (isWanted = suspension.resume())
-        await this.#lock.takeAsync(suspension.guarded, { recover: options?.recover }, resume, false)
+        await this.#lock.waitAsync(suspension.guarded, { recover: options?.recover }, resume, false)
       } catch (error) {
         this.#lose(wait, suspension, error)
       } finally {
