@@ -11,6 +11,7 @@ import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { fileURLToPath } from 'node:url'
 import { parseArgs } from 'node:util'
+import { Region } from '../../dist/index.js'
 import { Board, nowMs } from './board.cjs'
 import { scratchFolder, startPeers } from './peers.mjs'
 import { Random } from './random.cjs'
@@ -116,6 +117,7 @@ async function rest() {
   while (stalls.isSuspicious) await sleep(5)
   board.set('resting', 1)
   while (board.oldestMove() !== Infinity) await sleep(1)
+  Region.open(board.regionPath).close() // a new member frees the storage that the dead have left
   await steward.call('checkAtRest')
   if (progress() * USAGE_SAMPLES >= usage.length + 1) {
     const [host, veteran] = await Promise.all(

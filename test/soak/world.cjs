@@ -22,6 +22,7 @@ const COUNTERS = [
   'tokens',
   'rounds',
   'recoveries',
+  'renewals',
   'runs',
   'returns',
   'units',
