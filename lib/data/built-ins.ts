@@ -39,6 +39,7 @@ type OtherClass = 'Object' | 'Array' | 'Date' | 'RegExp' | 'Map' | 'Set' | 'Arra
 export type BuiltIn = OtherClass | ViewClass | ErrorClass
 
 const names = new WeakMap<object, string>([[Buffer.prototype, 'Buffer']])
+const prototypes = new Map<BuiltIn, object>([['Buffer', Buffer.prototype]])
 
 /** The name of the class that has this prototype, if the class is built in, and otherwise ''. */
 function nameOf(prototype: object): string {
@@ -74,6 +75,8 @@ function errorClassOf(error: object): ErrorClass {
 export function builtInOf(value: object): BuiltIn | undefined {
   const prototype = Object.getPrototypeOf(value) as object | null
   if (prototype === Object.prototype) return 'Object'
+  if (prototype === Array.prototype && Array.isArray(value)) return 'Array'
+  if (prototype === Buffer.prototype && ArrayBuffer.isView(value)) return 'Buffer'
   const name = prototype === null ? '' : nameOf(prototype)
   switch (name) {
     case 'Object':
@@ -102,7 +105,7 @@ export function isErrorClass(name: unknown): name is ErrorClass {
 
 /** The prototype that this realm gives to a class. */
 export function prototypeOf(name: BuiltIn): object {
-  return name === 'Buffer' ? Buffer.prototype : globalThis[name].prototype
+  return prototypes.get(name) ?? prototypes.getOrInsert(name, globalThis[name].prototype)
 }
 
 /** Every object in a value that has been decoded, once each. */

@@ -101,8 +101,9 @@ export function encode(owner: Labelled, value: unknown, maxBytes: number): Encod
 
 /** Makes `encoded` safe from what its caller later does to the value. */
 export function detach(encoded: Encoded): void {
+  // Not into Node's pool, which the Buffers that callers are given can reach.
   if (encoded.tag === Tag.Buffer || encoded.tag === Tag.Uint8Array)
-    encoded.payload = Buffer.from(encoded.payload as Uint8Array)
+    encoded.payload = new Uint8Array(encoded.payload as Uint8Array)
 }
 
 function copyOf(bytes: Buffer, length: number): Buffer {

@@ -37,7 +37,9 @@ export function iterate<T>(
         pending = undefined
       }
     }
-    return value === undefined ? { done: true, value } : { done: false, value: value as T }
+    if (value !== undefined) return { done: false, value: value as T }
+    hasEnded = true
+    return { done: true, value }
   }
 
   function stepInTurn(): Promise<IteratorResult<T>> {

@@ -8,6 +8,12 @@ namespace {
 constexpr uint32_t kStackForShallow = 32 << 10;
 constexpr uint32_t kStackForDeep = 512 << 10;
 
+// Past this, bytes go straight to the caller's Buffer: the extra call costs less than a second
+// copy.
+constexpr uint32_t kBytesApartFrom = 12 << 10;
+
+bool isBytes(uint8_t tag) { return tag == 1 || tag == 2; }  // a Uint8Array or a Buffer
+
 }  // namespace
 
 Napi::ArrayBuffer JsTransfer::buffer() {
@@ -37,7 +43,7 @@ std::byte* JsTransfer::incoming(uint8_t tag, uint32_t length) {
   Fixed& staged = fixed();
   staged.length = length;
   staged.tag = tag;
-  staged.isApart = length > sizeof(staged.body);
+  staged.isApart = length > (isBytes(tag) ? kBytesApartFrom : sizeof(staged.body));
   if (!staged.isApart) return staged.body;
   // One that is left from a copy that had to start again will do.
   if (apart_.IsEmpty() || apart_.Value().Length() != length) {

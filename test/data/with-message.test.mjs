@@ -1,6 +1,6 @@
 import { Channel, Region, TimeoutError } from 'shmsync'
 import { describe, expect, test } from 'vitest'
-import { spaces, tempPath, track, until, untilWaiting } from '../support/index.mjs'
+import { spaces, startProcess, tempPath, track, until, untilWaiting } from '../support/index.mjs'
 import { remote, spacesAndWays } from '../support/remote.mjs'
 import { coded } from '../support/stage.mjs'
 
@@ -77,6 +77,16 @@ describe.for(spaces)('between $name', (space) => {
     expect(channel.tryReceive()).toBeUndefined()
   })
 
+  test('thousands of messages of a dead holder all come back', async () => {
+    const channel = make(space, { capacity: 3000 })
+    for (let id = 0; id < 3000; id++) channel.send(id)
+    await (await holderOf(space, channel, 3000)).kill()
+    channel.close()
+    const ids = new Set()
+    while (channel.withMessage((id) => ids.add(id)));
+    expect([ids.size, channel.length]).toEqual([3000, 0])
+  })
+
   test('waiters learn that it is drained when the last function ends', async () => {
     const channel = make(space)
     channel.send('job')
@@ -126,4 +136,22 @@ test('while a message is held, its region is not closed and its channel not dele
   })
   expect(region.delete('jobs')).toBe(true)
   region.close()
+})
+
+test("a dead holder's message is not taken for that of a later member with its id", async () => {
+  const path = tempPath()
+  const peer = startProcess()
+  await peer.run(({ Region }, path) => {
+    const channel = Region.open(path).channel('channel')
+    channel.send('job')
+    void channel.withMessageAsync(() => new Promise(() => {}))
+  }, path)
+  await peer.kill()
+  const GENERATIONS = 2 ** 13
+  let stranded = 0
+  for (let opens = 0; opens <= GENERATIONS; opens++) {
+    using region = Region.open(path)
+    stranded += 1 - region.channel('channel').length
+  }
+  expect(stranded).toBe(0)
 })

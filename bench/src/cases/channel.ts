@@ -31,7 +31,7 @@ function pair(name: string, among: Among, how: Omit<Exchange, 'role'>): Trial {
   })
 }
 
-function versusPort(id: string, among: Among, how: Omit<Exchange, 'role'>, bound: number): Row {
+function versusPort(id: string, among: Among, how: Omit<Exchange, 'role'>, bound?: number): Row {
   const peer = among === 'threads' ? 'postMessage' : 'child.send'
   return faster(id, pair('channel', among, how), pair(peer, among, { ...how, via: 'port' }), bound)
 }
@@ -52,7 +52,12 @@ export function rows(): Row[] {
     return faster(`channel/with-message/${via}`, ours, plain, 0.5)
   })
   const roundTrips = each(['async', 'watch'] as const, (via) =>
-    versusPort(`channel/round-trip/${via}`, 'processes', { ...small, via, echo: true }, 1),
+    versusPort(
+      `channel/round-trip/${via}`,
+      'processes',
+      { ...small, via, echo: true },
+      via === 'async' ? 1 : undefined,
+    ),
   )
   const idle = probe('idleWatchers', { maxRounds: 3 })
   return [

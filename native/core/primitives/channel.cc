@@ -3,6 +3,12 @@
 #include <algorithm>
 
 namespace shmsync {
+namespace {
+
+// A receiver takes the oldest of so many orphans, so that its cost does not grow with their number.
+constexpr size_t kOrphansCompared = 128;
+
+}  // namespace
 
 // The count at one instant: the head is the same before and after the tail is read.
 uint64_t Channel::queued() const {
@@ -94,7 +100,10 @@ void Channel::repair() {
 // receiver.
 void Channel::searchForOrphans(Nanos now) {
   cell_.searchedForOrphansAt.stage(now);
-  if (!deliveries_.orphans().empty()) cell_.mayHaveOrphans.store(1);
+  if (cell_.mayHaveOrphans.load() != 0) return;
+  for (const Deliveries::Orphan& orphan : deliveries_.orphans(0, 1)) {
+    cell_.mayHaveOrphans.store(orphan.id);
+  }
 }
 
 bool Channel::append(const Payload& message) {
@@ -121,8 +130,14 @@ bool Channel::release(StorageUse& use, DeliveryId id, uint64_t state) {
   Delivery& delivery = deliveries_.at(id);
   const BlockId segment = delivery.segment.load();
   if (!delivery.state.cas(state, node::freed(state))) return false;
-  if (cell_.firstSegment.load() != segment && !deliveries_.refersTo(segment, id)) use.free(segment);
+  freeIfUnused(use, segment, id);
   return true;
+}
+
+// For a segment that has been the first, and so has left the list if it no longer is.
+void Channel::freeIfUnused(StorageUse& use, BlockId segment, DeliveryId near) {
+  if (cell_.firstSegment.load() == segment || !findBlock(member().space(), cell_, segment)) return;
+  if (!deliveries_.refersTo(segment, near)) use.free(segment);
 }
 
 void Channel::finish(DeliveryId id) {
@@ -140,7 +155,11 @@ bool Channel::advanceHolding(uint64_t head, BlockId segment, Receipt& receipt) {
   const DeliveryId id = deliveries_.claim(use, member().id());
   if (!cell_.keepPresent()) throwRemovedObject();
   Delivery& delivery = deliveries_.at(id);
-  delivery.segment.stage(segment);
+  // Since the claim it has named its last segment, which others may have spared for that reason.
+  if (const BlockId last = delivery.segment.load(); last != segment) {
+    delivery.segment.store(segment);
+    freeIfUnused(use, last, id);
+  }
   delivery.position.stage(head);
   if (!cell_.head.cas(head, head + kNextPosition + id)) {
     release(use, id, delivery.state.load());
@@ -183,9 +202,13 @@ bool Channel::takeOrphan(bool holds, Transfer& transfer, Receipt& receipt) {
   const Nanos now = os::now();
   const Nanos sinceSearch = elapsed(cell_.searchedForOrphansAt.peek(), now);
   if (sinceSearch > kAlertInterval || sinceSearch < -kAlertInterval) searchForOrphans(now);
-  if (cell_.mayHaveOrphans.load() == 0) return false;
+  const DeliveryId start = cell_.mayHaveOrphans.load();
+  if (start == 0) return false;
 
-  for (const Deliveries::Orphan& orphan : deliveries_.orphans()) {
+  std::vector<Deliveries::Orphan> orphans = deliveries_.orphans(start, kOrphansCompared);
+  if (!orphans.empty() && orphans[0].id != start) cell_.mayHaveOrphans.store(orphans[0].id);
+  std::ranges::sort(orphans, std::greater(), &Deliveries::Orphan::age);
+  for (const Deliveries::Orphan& orphan : orphans) {
     Delivery& delivery = deliveries_.at(orphan.id);
     uint64_t state;
     {
@@ -214,6 +237,16 @@ bool Channel::takeOrphan(bool holds, Transfer& transfer, Receipt& receipt) {
   }
   cell_.mayHaveOrphans.store(0);  // if another has died just now, the next search finds it
   return false;
+}
+
+void Channel::sweep(Member& by, Ref ref, uint32_t slot) {
+  ChannelCell& cell = by.space().cell<ChannelCell>(ref);
+  cell.sender.sweep(slot);
+  try {
+    Deliveries(by.space(), cell).sweep(slot);
+  } catch (const Error&) {
+    // It has just been deleted, or is damaged, which is for its own users to hear of.
+  }
 }
 
 // A delivery names its segment before that leaves the list, so the list is read first.

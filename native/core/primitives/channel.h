@@ -49,6 +49,7 @@ class Channel {
   void dispatch();
   void repair();
   static bool listBlocks(Space& space, Ref ref, std::vector<BlockId>& out);
+  static void sweep(Member& by, Ref ref, uint32_t slot);
 
  private:
   friend class SendWait;
@@ -74,6 +75,7 @@ class Channel {
 
   void searchForOrphans(Nanos now);
   bool release(StorageUse& use, DeliveryId id, uint64_t state);
+  void freeIfUnused(StorageUse& use, BlockId segment, DeliveryId near);
   void freeSpentSegments(StorageUse& use);
 
   ChannelCell& cell_;
@@ -86,8 +88,7 @@ class Channel {
 inline constexpr KindTraits kChannelTraits = {
     .kind = Kind::kChannel,
     .cellSize = fixedSize<sizeof(ChannelCell)>,
-    .sweepCell = [](Member& by, Ref ref,
-                    uint32_t slot) { by.space().cell<ChannelCell>(ref).sender.sweep(slot); },
+    .sweepCell = Channel::sweep,
     .listBlocks = Channel::listBlocks,
     .hasSettings = true,
     .settingsChanged = [](Member& by, Ref ref) { Channel(by, ref).dispatch(); },

@@ -32,8 +32,8 @@ struct ChannelCell : StorageCell {
   Shared<uint64_t> head;  // the next message to be received, and a DeliveryId or zero
   Shared<Position> tailSeen;
   Shared<Nanos> searchedForOrphansAt;
-  Shared<uint32_t> mayHaveOrphans;
-  Shared<uint32_t> lastDelivery;  // where to look first for a free one; zero until the first
+  Shared<uint32_t> mayHaveOrphans;  // if not zero, also where to look first
+  Shared<uint32_t> lastDelivery;    // where to look first for a free one; zero until the first
   uint64_t unusedByReceivers[4];
 
   Shared<BlockId> firstSegment;

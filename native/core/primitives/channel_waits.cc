@@ -6,6 +6,8 @@ namespace shmsync {
 namespace {
 
 constexpr int kLatchSpins = 100;
+// A sender of messages this long has the latch nearly all the time, and could starve the others.
+constexpr uint32_t kLongCopy = 8 << 10;
 // How long a try outwaits another sender's copy, so that it does not fail while there is room.
 constexpr Nanos kLatchPatience = 10 * kMillisecond;
 
@@ -27,6 +29,10 @@ Status SendWait::attempt() {
   const auto hasRoom = [&] { return channel_.hasRoomPast(countStarvingAhead()); };
   const Payload message = transfer_.outgoing();
   if (channel_.isClosed()) return Status::kClosed;
+  if (message.length >= kLongCopy && !isTry() && !wasWoken() && countStarvingAhead() > 0) {
+    if (isPublished()) dispatch();
+    return Status::kPending;
+  }
   if (!(hasRoom() || spinsUntil(hasRoom)) || !takeLatch()) return Status::kPending;
   Status status = Status::kPending;
   {
@@ -56,9 +62,12 @@ Status TakeWait::attempt() {
   }
   // Only this thread's death could bring back a message that it holds, so waiting for that with no
   // timeout would never end. The mark is cleared first, so that no offer is skipped because of it.
-  if (isPublished() && record().amount.load() != 0) record().amount.store(0);
+  const bool wasMarked = isPublished() && record().amount.load() != 0;
+  if (wasMarked) record().amount.store(0);
   if (!channel_.isDrained(isUntimed_ ? member().id() : 0)) return Status::kPending;
-  if (isPublished()) record().amount.store(Channel::kHasSeenDrained);
+  if (!isPublished()) return Status::kClosed;
+  record().amount.store(Channel::kHasSeenDrained);
+  if (!wasMarked) dispatch();  // a select stays in the list, so its leaving cannot pass the news on
   return Status::kClosed;
 }
 

@@ -16,6 +16,9 @@ constexpr uint32_t placeOf(DeliveryId id) { return id & 0xffff; }
 static_assert(deliveriesIn(kDeliveryTables - 1) <= 1 << 16 &&
               deliveryIdOf(kDeliveryTables, 0) < kNextPosition);
 
+// No member has slot zero.
+constexpr MemberId kNobody = kSlots;
+
 }  // namespace
 
 Delivery* Deliveries::table(uint32_t index) const {
@@ -83,10 +86,12 @@ void Deliveries::settleHead(StorageUse&) const {
   const uint64_t head = cell_.head.load();
   if (head == positionIn(head)) return;
   Delivery& delivery = at(static_cast<DeliveryId>(head - positionIn(head)));
-  const uint64_t state = delivery.state.load();
-  // The delivery is not used again until the id has been cleared, so this state is the winner's.
-  if (cell_.head.load() != head) return;
-  if (!Delivery::isHeld(state)) delivery.state.cas(state, state | node::kPublished);
+  for (;;) {
+    const uint64_t state = delivery.state.load();
+    // The delivery is not used again until the id has been cleared, so this state is the winner's.
+    if (cell_.head.load() != head) return;
+    if (Delivery::isHeld(state) || delivery.state.cas(state, state | node::kPublished)) break;
+  }
   cell_.head.cas(head, positionIn(head));
 }
 
@@ -103,22 +108,33 @@ bool Deliveries::isAnyHeld(MemberId except) const {
   });
 }
 
-std::vector<Deliveries::Orphan> Deliveries::orphans() const {
+std::vector<Deliveries::Orphan> Deliveries::orphans(DeliveryId start, size_t most) const {
   std::map<MemberId, bool> isAlive;  // asking may be a system call
-  std::multimap<int64_t, Orphan> byAge;
+  std::vector<Orphan> found;
   const uint64_t head = cell_.head.load();
-  find(0, [&](Delivery& delivery, DeliveryId id) {
+  find(start, [&](Delivery& delivery, DeliveryId id) {
     const uint64_t state = delivery.state.load();
     if (node::isFree(state)) return false;
     const auto [holder, isNew] = isAlive.try_emplace(node::owner(state));
-    if (isNew) holder->second = space_.isAlive(holder->first);
+    if (isNew) holder->second = holder->first != kNobody && space_.isAlive(holder->first);
     if (!holder->second)
-      byAge.emplace(messagesBetween(head, delivery.position.load()), Orphan{id, state});
-    return false;
+      found.push_back({id, state, messagesBetween(delivery.position.load(), head)});
+    return found.size() == most;
   });
-  std::vector<Orphan> found;
-  for (const auto& [age, orphan] : byAge) found.push_back(orphan);
   return found;
+}
+
+// A sweep can have no StorageUse. So it swaps only a state that it read while the channel was
+// present, which a table that has since been freed and used again does not hold.
+void Deliveries::sweep(uint32_t slot) const {
+  find(0, [&](Delivery& delivery, DeliveryId) {
+    for (;;) {
+      const uint64_t state = delivery.state.load();
+      if (node::isFree(state) || slotIndex(node::owner(state)) != slot) return false;
+      if (cell_.isRemoved()) return true;
+      delivery.state.cas(state, (state & ~node::kOwner) | kNobody);
+    }
+  });
 }
 
 uint32_t Deliveries::count(uint64_t bits) const {

@@ -38,6 +38,7 @@ class Deliveries {
   struct Orphan {
     DeliveryId id;
     uint64_t state;
+    int64_t age;  // in messages
   };
 
   Deliveries(Space& space, ChannelCell& cell) : space_(space), cell_(cell) {}
@@ -57,8 +58,10 @@ class Deliveries {
   // `near` is where to look first.
   bool refersTo(BlockId segment, DeliveryId near) const;
   bool isAnyHeld(MemberId except) const;
-  // Oldest first. They include claims that were never confirmed.
-  std::vector<Orphan> orphans() const;
+  // In the order in which they lie, from `start` on. They include claims that were never confirmed.
+  std::vector<Orphan> orphans(DeliveryId start = 0, size_t most = SIZE_MAX) const;
+  // Gives the deliveries of a slot's dead member to nobody, since its id will come round again.
+  void sweep(uint32_t slot) const;
   // How many have any of those bits in their state.
   uint32_t count(uint64_t bits) const;
   void list(std::vector<BlockId>& out) const;
