@@ -91,7 +91,10 @@ std::string makeGoodRegion(const std::string& path) {
   for (int i = 0; i < 2; i++) await<SendWait>(*holder, 0, channel, message);
   SendWait(blocking, channel, message).start();
 
-  MapUser user(*holder, makeWith("map", Kind::kSharedMap, {1 << 16, true}));
+  const Ref cache = makeWith("map", Kind::kSharedMap, {1 << 16, true});
+  region->cell<map::MapCell>(cache).seed.store(
+      map::kMaxShards);  // one shard, the same in every run
+  MapUser user(*holder, cache);
   for (uint64_t number = 0; number < 6; number++) {
     user.set(MapUser::keyOf(number), "value", number % 2 ? 1 : map::kNever);
   }

@@ -36,7 +36,7 @@ class Target {
   // `make` is given a path that it may use, and returns the bytes of a good region.
   template <class Make>
   Target(const char* name, Make make)
-      : path_(os::namedRegionDirectory() + "/shmsync-fuzz-" + name +
+      : path_((std::filesystem::temp_directory_path() / "shmsync-fuzz-").string() + name +
               std::to_string(os::processId())),
         good_(make(path_)) {
     for (size_t at = 0; at < std::min(heapEnd_ * kBlockSize, good_.size() - 8); at += 4) {

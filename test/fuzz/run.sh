@@ -21,5 +21,9 @@ wait $core
 clang++ $checks -fsanitize=fuzzer $out/core.o $out/target.o -o $out/fuzzer
 mkdir -p $out/corpus
 gunzip <test/samples/format-1.gz >$out/format-1
+# In memory, and removed even after a crash.
+TMPDIR=$(mktemp -d /dev/shm/shmsync-fuzz-XXXXXX)
+export TMPDIR
+trap 'rm -r "$TMPDIR"' EXIT
 $out/fuzzer $out/corpus -max_total_time="$seconds" -max_len=128 -len_control=20 -timeout=20 \
   -artifact_prefix=$out/ -print_final_stats=1 "$@"

@@ -140,6 +140,16 @@ TEST_CASE("Storage: a freed block cannot be found or freed again, even once its 
   CHECK(findBlock(shelves.space, shelves.cell, second.id)->size == 128);
 }
 
+TEST_CASE(
+    "Storage: books that promise a free extent and have none are damage, not a reason to grow") {
+  const TempFile file;
+  Shelves shelves(file);
+  shelves.put(0, 64);
+  StorageBooks& books = shelves.space.header().storage;
+  books.classesInUse[0].bits.set(1 << 2);
+  CHECK(faultOf([&] { shelves.put(1, 64); }) == fault::kDamaged);
+}
+
 TEST_CASE("Storage: a search for leaks spares a block that is about to be committed") {
   const TempFile file;
   Shelves careful(file);

@@ -237,6 +237,8 @@ void KeyedMutex::survey(Space& space, Survey& survey) {
   });
   forEachClaim(space, [&](Claim& claim, Link link) {
     survey.add(link, sizeof(Claim) + claim.capacity.load() * 8);
+    // A sweep reads the cell that it names.
+    if (claim.state.load() & node::kPublished) space.cell<CellHead>(claim.table.load());
   });
 }
 

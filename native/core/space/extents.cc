@@ -70,7 +70,9 @@ size_t Extents::partCount() const {
 
 // Two: one for what is left of a split extent, and one for a growth that is under way.
 bool Extents::hasRowsToSpare() const {
-  return uint64_t{get(books_.rowsUsed)} + 2 <= rowsBeforePart(partCount()) + get(books_.spareCount);
+  const uint64_t rows = rowsBeforePart(partCount());
+  if (get(books_.rowsUsed) > rows) throwDamagedStorage();
+  return get(books_.rowsUsed) + 2 <= rows + get(books_.spareCount);
 }
 
 Row Extents::takeRow() {
@@ -139,7 +141,10 @@ Row Extents::findFree(uint32_t blocks) const {
   for (size_t from = own + 1; from < StorageBooks::kSizeClasses;) {
     const uint32_t inUse =
         get(books_.classesInUse[from / kClassesPerWord]) >> from % kClassesPerWord;
-    if (inUse != 0) return findInClass(from + std::countr_zero(inUse), blocks, 1);
+    if (inUse != 0) {
+      if (const Row row = findInClass(from + std::countr_zero(inUse), blocks, 1)) return row;
+      throwDamagedStorage();  // no growth would help
+    }
     from += kClassesPerWord - from % kClassesPerWord;
   }
   if (const Row row = findInClass(own, blocks, 64)) return row;
