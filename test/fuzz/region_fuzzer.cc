@@ -60,7 +60,12 @@ class Target {
       member = std::make_shared<Member>(openRegion(RegionOptions{.path = path_}), 0);
       useEveryObject(member);
     } catch (const Error& error) {
-      if (member || readFile(path_) == bytes) return;
+      const std::string after = readFile(path_);
+      // A short file with no nonce is one that its maker never finished, and is extended.
+      if (bytes.size() >= sizeof(Signature) && bytes.size() < after.size() &&
+          wordAt(after, offsetof(Header, nonce)) == 0)
+        bytes.resize(after.size());
+      if (member || after == bytes) return;
       std::fprintf(stderr, "The file was changed, and refused because %s\n", error.what());
       std::abort();
     }
