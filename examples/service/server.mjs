@@ -66,6 +66,7 @@ app.post('/cart/:id', ({ params: { id }, session }, response) => {
 
 const server = app.listen(Number(PORT), process.env.HOST ?? '127.0.0.1', (error) => {
   if (error) throw error
+  process.send?.('ready')
 })
 process.on('SIGINT', () => server.close(() => process.exit()))
 
