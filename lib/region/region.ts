@@ -143,10 +143,7 @@ export class Region {
     return new Semaphore(permits, locateIn(this.#scope, name), options)
   }
 
-  /**
-   * The SharedValue of that name. Every user must give the same `maxBytes`. If its maker gives no
-   * `initial`, it is `null` until a store.
-   */
+  /** The SharedValue of that name. If its maker gives no `initial`, it is `null` until a store. */
   value<T = unknown>(name: string, options: SharedValueOptions<T> & { initial: T }): SharedValue<T>
   /** With no `initial`, it is `null` until the first store. */
   value<T = unknown>(name: string, options?: SharedValueOptions<T>): SharedValue<T | null>
@@ -159,7 +156,7 @@ export class Region {
     return new SharedMap(options, locateIn(this.#scope, name))
   }
 
-  /** The Channel of that name. Every user must give the same `capacity` and `maxBytes`. */
+  /** The Channel of that name. `capacity` and `maxBytes` are settings. */
   channel<T = unknown>(name: string, options?: ChannelOptions): Channel<T> {
     return new Channel(options, locateIn(this.#scope, name))
   }
