@@ -9,7 +9,8 @@ export function releaseOwed(): void {
   if (owed.size === 0 || isReleasing) return
   isReleasing = true
   try {
-    for (const guard of [...owed]) {
+    // A copy, or one that is put back would be met again.
+    for (const guard of Array.from(owed)) {
       owed.delete(guard)
       try {
         guard.unlock()

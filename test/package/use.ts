@@ -14,7 +14,7 @@ export async function main(signal: AbortSignal): Promise<number> {
   // @ts-expect-error A timeout is a number, so the types are not `any`.
   mutex.lock({ timeout: 'soon' })
   // @ts-expect-error A blocking call cannot hold the lock until a promise settles.
-  mutex.withLock(async () => {})
+  void mutex.withLock(async () => {})
   // @ts-expect-error Nor can it wait for a run that does.
   region.once('once').do(async () => {})
   return Mutex.from(mutex.handle).withLock(() => totals.length)

@@ -91,15 +91,15 @@ describe('a public object shows its API and nothing else', () => {
 test("a read callback that ends during its Cond's wait leaves another task's hold alone", async () => {
   const rw = new RWMutex()
   const cond = new Cond(rw.rlocker())
-  let [abandonedWait, keptWait] = []
-  const kept = rw.withRLockAsync(() => (keptWait = cond.waitAsync()))
+  let abandonedWait
+  const kept = rw.withRLockAsync(() => cond.waitAsync())
   const reader = await rw.rlockAsync()
   await rw.withRLockAsync(() => void (abandonedWait = track(cond.waitAsync())))
   expect(rw.tryLock()).toBe(false)
 
   cond.broadcast()
   await expect(abandonedWait).rejects.toEqual(coded('NOT_HELD'))
-  await Promise.all([keptWait, kept])
+  await kept
   expect(rw.inspect().readers).toMatchObject([{ count: 1 }])
   reader.unlock()
   expect(rw.inspect().readers).toEqual([])

@@ -88,7 +88,7 @@ test('the sample of format 2 keeps what that format added', () => {
     ['large', Buffer.alloc(100_000, 7)],
     ['expiring', 1],
   ])
-  expect([...map.keys()].sort()).toEqual([...expected.keys()].sort())
+  expect(new Set(map.keys())).toEqual(new Set(expected.keys()))
   for (const [key, value] of expected) expect(map.get(key), key).toStrictEqual(value)
   expect(Math.abs(map.expiresAt('expiring') - SAMPLE_DEADLINE)).toBeLessThan(1000)
   expect(map.getOrCompute('computed', () => 'again', { timeout: 1000 })).toBe('again')
