@@ -124,6 +124,12 @@ function deletion([method, [args, use]]) {
     }
     await t.arm()
     const own = await t.act('remove', 'it')
+    if (t.isKilled) {
+      // In another process, because a thread that asks by name also disables its own old objects.
+      await t.victim.gone()
+      await t.c.call('use', [method, 'it', ...args], 'inspect')
+      assert.equal(isOldRemoved(), check())
+    }
     await t.outlast({ isDone: () => (check(), true) })
     if (own.isDone) assert.equal(own.result, true)
     assert(check() || t.isKilled)
