@@ -47,7 +47,7 @@ TEST_CASE("Semaphore: no more permits are out than exist") {
   CHECK(majorities == kThreads * kRounds / 2);
 }
 
-TEST_CASE("Semaphore: a small request waits behind a large one, until that is cancelled") {
+TEST_CASE("Semaphore: a small request waits behind an overdue large one, until that is cancelled") {
   Fixture fixture;
   const Ref ref = makeSemaphore(fixture);
   const auto one = fixture.join(), two = fixture.join(), three = fixture.join();
@@ -55,6 +55,7 @@ TEST_CASE("Semaphore: a small request waits behind a large one, until that is ca
   holder.acquire(1);
   AcquireWait first(callerOf(*two, kForever), ref, large.lease, 3);
   REQUIRE(first.start() == Status::kPending);
+  until([due = os::now() + kStarvationTime] { return os::now() > due; });
   AcquireWait second(callerOf(*three, kForever), ref, small.lease, 1);
   REQUIRE(second.start() == Status::kPending);
   first.leave();
