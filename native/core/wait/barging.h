@@ -26,6 +26,7 @@ inline bool isOverdue(const RecordSnapshot& front) {
 // Then a newcomer may go first and a release need wake nobody, so neither walks the list, which is
 // as long as the most waiters that it has ever had. Not for the notifier's thread.
 inline bool isQuiet(const WaitList& list) {
+  if (list.isUnused()) return true;
   Member::QuietList& last = list.member().lastQuiet;
   if (last.usesLeft == 0 || last.listId != list.id()) return false;
   last.usesLeft--;

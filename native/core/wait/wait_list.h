@@ -39,6 +39,11 @@ class WaitList {
     return member_.space().header().joins[mix(id_) % kJoinCounters];
   }
 
+  // A quick test: true if no record has ever been in this list's bucket.
+  bool isUnused() const {
+    return !chain_.find([](const Record&, Link) { return true; });
+  }
+
   // Publishes a record of this thread.
   RecordSnapshot join(uint64_t flags, Nanos since, uint32_t amount) const;
   static void leave(Record& record);
