@@ -57,7 +57,7 @@ Table Index::build(const Table& from, uint32_t depth, Tag first, Tag end) {
   uint32_t count = 0;
   for (uint32_t i = 0; i < from.capacity(); i++) {
     const uint64_t seen = kept[count] = from[i].load();
-    count += slot::isInUse(seen) & (slot::tag(seen) - first < end - first);
+    count += int{slot::isInUse(seen)} & int{slot::tag(seen) - first < end - first};
   }
   const uint64_t bytes = Blocks::rounded(Table::bytesFor(uint64_t{count} * 7 / 4 + kLeastSlots));
   const std::optional<Block> block = blocks_.allocateWithId(bytes);

@@ -28,8 +28,10 @@ uint32_t Log::grownSize() const {
   return static_cast<uint32_t>(std::clamp<uint64_t>(grown, kLeastSize, fullSize()));
 }
 
+// The segments must stay few: the allocator cannot add to its table of blocks either.
 void Log::stopGrowing() {
-  const uint64_t share = shard_.storedBytes.load() / kSegmentsPerShard;
+  constexpr uint32_t kFewSegments = 12;
+  const uint64_t share = shard_.storedBytes.load() / kFewSegments;
   if (share < shard_.segmentSize.load()) shard_.segmentSize.stage(static_cast<uint32_t>(share));
 }
 
