@@ -9,9 +9,10 @@ const { KEYS, World, inRegion } = require('../soak/world.cjs')
 
 const { lockAll, lockAllAsync, OnceFailedError, OwnerDiedError, Region, TimeoutError } = product
 const GAVE_UP = 'gave up'
+const VICTIMS_SEAT = 0
 const ON_PURPOSE = new Error('this fails on purpose')
 
-let socket, board, seats, seat, paused, region, world, controller, letGo, held
+let socket, board, seats, seat, paused, region, world, controller, letGo, held, watcher
 
 const form = (name, how, blockingName = name) => (how.async ? `${name}Async` : blockingName)
 const textOf = (id) => String(id).repeat(5)
@@ -248,6 +249,34 @@ const actions = {
     }),
 
   closeChannel: () => world.part('channel').close(),
+
+  post: (name, id, bytes) =>
+    region
+      .channel(name, { maxBytes: 2 ** 20, resize: true })
+      .send({ id, text: textOf(id), padding: String(id).repeat(bytes) }),
+
+  /** Gives a message's id and attempt, or null. The victim notes how far it got with that id. */
+  async deliver(names, how) {
+    const note = (counter, id) => seat === VICTIMS_SEAT && world.count(counter, id)
+    const handle = (message, { attempt }) => {
+      const id = checkedId(message)
+      assert.equal(message.padding.replaceAll(id, ''), '', 'it was torn')
+      note('runs', id)
+      probe.point('inside')
+      note('returns', id)
+      return { id, attempt }
+    }
+    const channels = names.map((name) => region.channel(name))
+    return (await product[form('withSelected', how)](channels, handle)) ?? null
+  },
+
+  holdMessage: () =>
+    new Promise((isHeld) => {
+      void region.channel('channel').withMessageAsync(() => new Promise(() => isHeld()))
+    }),
+
+  beginWatch: () => (watcher = openValue().watch()).next().then(Boolean),
+  nextWatched: async () => checkedId((await watcher.next()).value),
 
   load: () => checkedId(openValue().load()),
   store: (id) => openValue().store({ id, text: textOf(id) }),

@@ -1,6 +1,7 @@
 // Scenarios for Channel and SharedValue. Whoever reads a message or a value checks that it is whole.
 import assert from 'node:assert/strict'
 import { CAPACITY } from '../soak/world.cjs'
+import { deliveryScenarios } from './deliveries.mjs'
 import { opposite, WAYS } from './locks.mjs'
 import { ASYNC, BLOCKING } from './trial.mjs'
 
@@ -159,4 +160,4 @@ const valueScenarios = [
   }),
 ]
 
-export const messageScenarios = [...channelScenarios(), ...valueScenarios]
+export const messageScenarios = [...channelScenarios(), ...valueScenarios, ...deliveryScenarios]
