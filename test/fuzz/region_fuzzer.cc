@@ -36,7 +36,7 @@ class Target {
   // `make` is given a path that it may use, and returns the bytes of a good region.
   template <class Make>
   Target(const char* name, Make make)
-      : path_(os::namedRegionDirectory() + "/shmsync-fuzz-" + name +
+      : path_((std::filesystem::temp_directory_path() / "shmsync-fuzz-").string() + name +
               std::to_string(os::processId())),
         good_(make(path_)) {
     for (size_t at = 0; at < std::min(heapEnd_ * kBlockSize, good_.size() - 8); at += 4) {
@@ -60,7 +60,12 @@ class Target {
       member = std::make_shared<Member>(openRegion(RegionOptions{.path = path_}), 0);
       useEveryObject(member);
     } catch (const Error& error) {
-      if (member || readFile(path_) == bytes) return;
+      const std::string after = readFile(path_);
+      // A short file with no nonce is one that its maker never finished, and is extended.
+      if (bytes.size() >= sizeof(Signature) && bytes.size() < after.size() &&
+          wordAt(after, offsetof(Header, nonce)) == 0)
+        bytes.resize(after.size());
+      if (member || after == bytes) return;
       std::fprintf(stderr, "The file was changed, and refused because %s\n", error.what());
       std::abort();
     }
