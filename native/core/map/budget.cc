@@ -43,6 +43,12 @@ bool Budget::canStore(uint64_t bytes) const {
   return entries > maxBytes_ && stored <= entries / 7 * 8;
 }
 
+bool Budget::isSurelyOverHalfLive(double now) const {
+  uint64_t live = 0;
+  for (const Shard& shard : shards()) live += shard.earliest.load() > now ? shard.bytes.load() : 0;
+  return live > maxBytes_ / 2;
+}
+
 bool Budget::isWorthCompacting() const {
   return sum(&Shard::deadBytes) > sum(&Shard::storedBytes) / 32;
 }
@@ -65,7 +71,7 @@ std::optional<uint32_t> Budget::best(Score score) const {
   std::pair<bool, double> highest{false, 0};
   for (uint32_t i = 0; i < shards().size(); i++) {
     const Shard& shard = map_.shards[i];
-    const std::pair<bool, double> rank{!(shard.latch.word.load() & Mutex::kLocked), score(shard)};
+    const std::pair<bool, double> rank{!shard.isHeld(), score(shard)};
     if (!(rank.second > 0 && rank > highest)) continue;
     highest = rank;
     winner = i;

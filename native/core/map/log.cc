@@ -28,6 +28,13 @@ uint32_t Log::grownSize() const {
   return static_cast<uint32_t>(std::clamp<uint64_t>(grown, kLeastSize, fullSize()));
 }
 
+// The segments must stay few: the allocator cannot add to its table of blocks either.
+void Log::stopGrowing() {
+  constexpr uint32_t kFewSegments = 12;
+  const uint64_t share = shard_.storedBytes.load() / kFewSegments;
+  if (share < shard_.segmentSize.load()) shard_.segmentSize.stage(static_cast<uint32_t>(share));
+}
+
 uint32_t Log::nextSize(uint32_t bytes) const { return std::max(grownSize() / bytes, 1u) * bytes; }
 
 std::optional<uint32_t> Log::add(Generation generation, uint32_t size) {
