@@ -10,6 +10,7 @@ bench interfaces "${brief[@]}" --against . --no-peers many-locks/timeout lock-al
 bench locks "${brief[@]}" threads/2/ async/processes hog/processes/blocking busy-loop/mutex cond/ \
   profile/contended/rate cli/run start-up/ once/
 bench channel "${brief[@]}" threads/bytes-64 round-trip
+bench map "${brief[@]}" get-object/1000-skewed/1/lmdb
 
 if out=$(bench --lock no-lock --processes 4 --work 100+0 --form bare --cpus pinned) ||
   [[ $out != *'the counter is'* ]]; then

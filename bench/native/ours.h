@@ -53,7 +53,11 @@ class OurLock : public Seat<shmsync::MutexCell, kRegionKind> {
  public:
   using Seat<shmsync::MutexCell, kRegionKind>::Seat;
 
-  void lock() { this->template block<shmsync::LockWaitFor<Core>>(false); }
+  // A blocking wait counts as a clash with another thread, so it comes only after a failed try.
+  void lock() {
+    if (!shmsync::tryLockForGood<Core>(this->member_, this->ref_))
+      this->template block<shmsync::LockWaitFor<Core>>(false);
+  }
   void unlock() { check(core().unlock(false) == shmsync::Release::kReleased, "unlock"); }
 
  protected:

@@ -1,8 +1,7 @@
-import { readFileSync } from 'node:fs'
 import { constants } from 'node:os'
 import { Command, InvalidArgumentError, Option, program } from 'commander'
 import * as service from './cases/service.js'
-import { type Metric, type Results, type Row, UNITS } from './harness/model.js'
+import type { Row } from './harness/model.js'
 import { run, type RunOptions } from './run.js'
 import { SUBJECTS } from './subjects/index.js'
 import { FORMS } from './subjects/subject.js'
@@ -87,24 +86,10 @@ for (const [name, description] of Object.entries(SUITES)) {
 }
 
 program
-  .command('chart')
-  .description('an SVG chart of saved results, on standard output')
-  .argument('<file...>', 'results saved with --json')
-  .option('--only <filter...>', 'regular expressions; keeps the cases that match any', [])
-  .addOption(
-    new Option('--bars <metric>', 'bars for any suite, in place of the service chart').choices(
-      Object.keys(UNITS),
-    ),
-  )
-  .action(async (files: string[], { only, bars }: { only: string[]; bars?: Metric }) => {
-    const { barChart, serviceChart } = await import('./report/charts.js')
-    const saved = files.map((file) => JSON.parse(readFileSync(file, 'utf8')) as Results)
-    const rows = matching(
-      saved.flatMap((results) => results.rows),
-      only,
-    )
-    process.stdout.write(bars ? barChart(rows, bars) : serviceChart(rows))
-  })
+  .command('page')
+  .description('put saved figures on the performance page; bench/figures.sh calls this')
+  .argument('<folder>', 'where bench/figures.sh saved them')
+  .action(async (folder: string) => (await import('./report/page.js')).writePage(folder))
 
 // npm starts us in bench/, and paths are meant from where it was called.
 process.chdir(process.env.INIT_CWD ?? '.')

@@ -215,6 +215,13 @@ function footprint(): Row[] {
     atMost('once/atomics-when-done', 'atomicCalls', once, 1),
     atMost('once/native-when-done', 'nativeCalls', once, 0),
     atMost('waiting/64-blocked-workers', 'cpu', cpu('blockedWorkers'), 3),
+    above(
+      'waiting/64-blocked-workers-vs-atomics',
+      'cpu',
+      cpu('blockedWorkers'),
+      probe('sleepingWorkers', { label: 'Atomics.wait', maxRounds: 3 }),
+      3,
+    ),
     atMost('waiting/10000-async-waiters', 'cpu', cpu('asyncWaiters'), 1),
   ]
 }

@@ -15,6 +15,8 @@ const service = {
   hold(path: string, names: string[]): void {
     for (const name of names) mutex(path, name).lock()
   },
+  /** Blocks for good, as it would with no shmsync. */
+  sleep: (): string => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0),
   /** Returns the time at which it had the lock. */
   visit: (path: string, name: string): number => mutex(path, name).withLock(hostClockMs),
 }

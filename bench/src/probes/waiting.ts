@@ -50,6 +50,15 @@ export const blockedWorkers: Probe = async (setting) => {
   return () => idleCpu(setting)
 }
 
+export const sleepingWorkers: Probe = async (setting) => {
+  const { path } = openRegion(setting)
+  const workers = participants('threads', 64)
+  await Promise.all(workers.map((worker) => worker.call('hold', path, [])))
+  for (const worker of workers) void worker.call('sleep').then(overtook)
+  await settle(setting)
+  return () => idleCpu(setting)
+}
+
 export const asyncWaiters: Probe = async (setting) => {
   const { mutex } = await heldElsewhere(setting)
   for (let waiter = 0; waiter < 10_000; waiter++) void mutex.lockAsync().then(overtook)

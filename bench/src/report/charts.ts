@@ -1,7 +1,7 @@
 // The charts of the performance page, as standalone SVG.
 import * as Plot from '@observablehq/plot'
 import { parseHTML } from 'linkedom'
-import type { Metric, RowResult } from '../harness/model.js'
+import type { Medians, Metric, RowResult } from '../harness/model.js'
 import { inUnitsOf } from './format.js'
 
 const COLOURS = { ours: '#1f6feb', peer: '#8c959f', ink: '#1f2328' }
@@ -36,7 +36,7 @@ function describeWork(work: string): string {
 }
 
 /** Rows of the service suite: each lock's rate as a ratio to pthread's, in a panel for each load. */
-export function serviceChart(rows: RowResult[]): string {
+export function serviceChart(rows: RowResult[], names: Record<string, string>): string {
   const data = rows.map(({ id, score }) => {
     const [, form, processes, work, lock] = id.split('/') as [
       string,
@@ -50,7 +50,7 @@ export function serviceChart(rows: RowResult[]): string {
       calls,
       processes: Number(processes),
       work: describeWork(work),
-      lock,
+      lock: names[lock]!,
       ratio: score?.median,
     }
   })
@@ -62,7 +62,7 @@ export function serviceChart(rows: RowResult[]): string {
   return svg({
     height: 110 + 190 * calls.length,
     marginTop: 60,
-    marginLeft: 60,
+    marginLeft: 85,
     marginRight: 70,
     marginBottom: 45,
     x: {
@@ -94,34 +94,35 @@ export function serviceChart(rows: RowResult[]): string {
   })
 }
 
-/** Our figure above the peer's, for each row. */
-export function barChart(rows: RowResult[], metric: Metric): string {
-  // A label leaves out the parts of its case's path that all the rows share.
-  const paths = rows.map(({ id }) => id.split('/'))
-  const labels = paths.map((path) =>
-    path.filter((part, at) => paths.some((other) => other[at] !== part)).join(', '),
+export interface Bars {
+  label: string
+  ours: Medians
+  peers: Medians[]
+}
+
+/** Our figure above those of the peers, for each group. */
+export function barChart(groups: Bars[], metric: Metric): string {
+  const data = groups.flatMap(({ label, ours, peers }) =>
+    [ours, ...peers].map(({ name, [metric]: value }, place) => ({
+      label,
+      place,
+      value,
+      text: `${inUnitsOf(metric)(value!)}  ${name}`,
+      fill: place === 0 ? COLOURS.ours : COLOURS.peer,
+    })),
   )
-  const data = rows.flatMap(({ ours, peer }, row) => [
-    { id: labels[row], name: 'shmsync', value: ours![metric]!, fill: COLOURS.ours },
-    { id: labels[row], name: peer!.name, value: peer![metric]!, fill: COLOURS.peer },
-  ])
-  const bar = { x: 'value', y: 'fill', fy: 'id' }
+  const bar = { x: 'value', y: 'place', fy: 'label' }
   return svg({
-    height: 20 + 50 * rows.length,
-    marginLeft: 20 + 8 * Math.max(...labels.map((label) => label.length)),
-    marginRight: 210,
+    height: 20 + 22 * data.length,
+    marginLeft: 90,
+    marginRight: 160,
     x: { axis: null },
-    y: { axis: null, domain: [COLOURS.ours, COLOURS.peer] },
-    fy: { domain: labels, label: null, axis: 'left', padding: 0.2 },
+    y: { axis: null, type: 'band' },
+    fy: { domain: groups.map(({ label }) => label), label: null, axis: 'left', padding: 0.15 },
     color: { type: 'identity' },
     marks: [
       Plot.barX(data, { ...bar, fill: 'fill' }),
-      Plot.text(data, {
-        ...bar,
-        text: ({ name, value }: (typeof data)[number]) => `${inUnitsOf(metric)(value)}  ${name}`,
-        textAnchor: 'start',
-        dx: 5,
-      }),
+      Plot.text(data, { ...bar, text: 'text', textAnchor: 'start', dx: 5 }),
     ],
   })
 }
