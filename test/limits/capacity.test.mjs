@@ -99,7 +99,7 @@ test('a region refuses to pass 64 GiB before it takes any storage', async () => 
   ])
 })
 
-test('keys in process memory stop at 1 GiB, and those held can be released', async () => {
+test('keys in process memory stop when the system gives no more, and can be released', async () => {
   const holdKeys = ({ KeyedMutex, state }) => {
     const keys = new KeyedMutex()
     const keyOf = (i) => `${i}`.padEnd(1024)
@@ -111,7 +111,7 @@ test('keys in process memory stop at 1 GiB, and those held can be released', asy
     return { refusal, held, again: keys.tryLock(keyOf(0)) }
   }
   const { refusal, held, again } = await (await startCapped(2048)).run(holdKeys)
-  expect(refusal).toMatch(/^ERR_SYNC_REGION_FULL: .* 1 GiB/)
+  expect(refusal).toMatch(/^ERR_SYNC_REGION_FULL: .* cannot get memory/)
   expect(held).toBeGreaterThan(260_000)
   expect(again).toBe(true)
 })
@@ -137,11 +137,11 @@ test('a message and a value of 256 MiB arrive whole, and a byte more is refused'
   }
   const store = ({ Region, state }, path, maxBytes) => {
     const value = Region.open(path).value('value', { maxBytes })
-    value.store('x'.repeat(maxBytes - 2))
+    value.store('x'.repeat(maxBytes))
     state.heap()
-    const refusal = state.refusal(() => value.store('x'.repeat(maxBytes - 1)))
+    const refusal = state.refusal(() => value.store('x'.repeat(maxBytes + 1)))
     state.heap()
-    return [value.load().length === maxBytes - 2, refusal]
+    return [value.load().length === maxBytes, refusal]
   }
   for (const use of [send, store]) {
     const peer = await startCapped(2560)
@@ -153,17 +153,18 @@ test('a message and a value of 256 MiB arrive whole, and a byte more is refused'
   }
 })
 
-test('a channel of nearly 2 GiB works, and a larger one is refused', async () => {
-  const make = ({ Region, state }, path) => {
+test('a channel of the largest capacity reserves nothing, and a larger one is refused', async () => {
+  const make = ({ Region, state, require }, path) => {
     const region = Region.open(path)
-    const largest = (2 ** 31 - 128) / 16
+    const largest = 2 ** 31
     const channel = region.channel('a', { capacity: largest, maxBytes: 8 })
     channel.send(7)
     const refusal = state.refusal(() => region.channel('b', { capacity: largest + 1, maxBytes: 8 }))
-    return [channel.receive(), refusal]
+    return [channel.receive(), require('node:fs').statSync(path).size < 2 ** 20, refusal]
   }
   expect(await (await startCapped()).run(make, tempPath())).toEqual([
     7,
-    expect.stringMatching(/^RangeError: .* 2 GiB/),
+    true,
+    expect.stringMatching(/^RangeError: capacity .* 2147483648/),
   ])
 })

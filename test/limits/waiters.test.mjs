@@ -129,7 +129,9 @@ async function expireAll({ Region, state, require }, count, path, source) {
 async function expectToScale(name, each, ending) {
   const source = String(blocked[name])
   const { bytes, file } = await expectLinear(WAITERS, queueUp, tempPath(), source, each, ending)
-  expect((bytes + file) / WAITERS).toBeLessThan(8192)
+  // The first segment of each Channel holds messages, and is no cost of waiting.
+  const messages = each !== undefined && name.startsWith('Channel') ? 4096 : 0
+  expect((bytes + file) / WAITERS - messages).toBeLessThan(8192)
 }
 
 describe.for(Object.keys(blocked))('%s', (name) => {

@@ -22,8 +22,8 @@ function expectPastLimit(action, limit) {
   expect(error.message).toContain(String(limit))
 }
 
-test('an empty region takes 448 KiB', () => {
-  expect(statSync(tempRegion().path).size).toBe(448 * 1024)
+test('an empty region takes 320 KiB', () => {
+  expect(statSync(tempRegion().path).size).toBe(320 * 1024)
 })
 
 test("a region's name has 200 characters", () => {

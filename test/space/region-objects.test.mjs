@@ -100,7 +100,7 @@ describe("an object's name", () => {
     expect(() => region.semaphore('x', -1)).toThrow(RangeError)
     expect(() => region.cond('x')).toThrow(TypeError)
     expect(() => region.once('x', { retry: 'yes' })).toThrow(TypeError)
-    expect(() => region.value('x', { initial: new Map(), maxBytes: 64 })).toThrow(TypeError)
+    expect(() => region.value('x', { initial: [Symbol()], maxBytes: 64 })).toThrow(TypeError)
     expect(region.array('x', Uint8Array, 1)).toHaveLength(1)
   })
 })
