@@ -23,8 +23,11 @@ import { isReadLock } from './read-lock'
 
 /** How many times a call waits for a lock alone before it first queues. */
 const WAITS_ALONE = 2
-/** The first patience is this many times as long as those waits took, within the bounds below. */
-const PATIENCE_FACTOR = 8
+/**
+ * The first patience is this many times the shortest of those waits, within the bounds below. A call that
+ * waits out its patience makes others wait as long, so one slow wait must not be enough to raise theirs.
+ */
+const PATIENCE_FACTOR = 4
 const FIRST_PATIENCE_MS = { least: 50, most: 2000 }
 /**
  * A caller that is out of order can deadlock with one that is in order. It has this share of its
@@ -128,6 +131,7 @@ class Gathering implements Releasable {
   waitsAlone = WAITS_ALONE
   /** When it began to wait alone. Zero while it queues, and before its first wait. */
   since = 0
+  shortestWaitMs = Infinity
   plan: Plan | undefined = undefined
 
   constructor(lockers: Iterable<Locker>, options: AsyncLockOptions | undefined) {
@@ -152,6 +156,7 @@ class Gathering implements Releasable {
   meet(busy: Lock): Lock | undefined {
     if (this.waitsAlone > 0) {
       this.waitsAlone--
+      if (this.since !== 0) this.endWaitAlone()
       this.putFirst(busy)
     } else if (this.since !== 0 && this.held > 0) {
       this.queue()
@@ -165,18 +170,25 @@ class Gathering implements Releasable {
     const { locks } = this
     this.release()
     if (locks[0] !== busy) this.locks = [busy, ...locks.filter((lock) => lock !== busy)]
-    this.since ||= native.now()
+    this.since = native.now()
+  }
+
+  /** Returns how long it took. */
+  endWaitAlone(): number {
+    const waitedMs = native.now() - this.since
+    this.shortestWaitMs = Math.min(this.shortestWaitMs, waitedMs)
+    this.since = 0
+    return waitedMs
   }
 
   /** It has the lock that it waited for alone, but the rest are not all free. */
   queue(): void {
     const first = this.locks[0]!
-    const waitedMs = native.now() - this.since
+    const waitedMs = this.endWaitAlone()
     this.plan?.revise(first, waitedMs)
-    const { order } = (this.plan ??= new Plan(this.listed, this.shared, waitedMs))
+    const { order } = (this.plan ??= new Plan(this.listed, this.shared, this.shortestWaitMs))
     this.keepOnly(order[0] === first ? 1 : 0)
     this.locks = order
-    this.since = 0
   }
 
   waitOptions(): AsyncLockOptions | undefined {

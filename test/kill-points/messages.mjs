@@ -108,6 +108,8 @@ function* channelScenarios() {
   }
 
   yield channel('closing', async (t) => {
+    // It asks for the channel now. Killed while it did that, it would not have begun to close.
+    await t.victim.call('receive', { timeout: 0 })
     const receives = [await t.queue(t.b, 'receive', BLOCKING), await t.queue(t.c, 'receive', ASYNC)]
     await t.arm()
     await t.act('closeChannel')

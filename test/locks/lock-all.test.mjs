@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import { DeadlockError, KeyedMutex, Mutex, RWMutex, Semaphore } from 'shmsync'
 import { NotHeldError, OwnerDiedError, TimeoutError, lockAll, lockAllAsync } from 'shmsync'
 import { describe, expect, onTestFinished, test } from 'vitest'
-import { spaces, track, untilWaiting } from '../support/index.mjs'
+import { spaces, track, until, untilWaiting } from '../support/index.mjs'
 import { spacesAndWays, remote } from '../support/remote.mjs'
 
 const make = (space) =>
@@ -91,6 +91,33 @@ describe.for(spacesAndWays)('$title', ({ space, suffix }) => {
     held.unlock()
     await taken
     expect(locks.map((lock) => lock.inspect().owner)).toEqual([peer.id, peer.id])
+  })
+
+  test('one slow wait does not make it keep code that nests waiting longer still', async () => {
+    const keyed = make(space)[2]
+    const peer = await remote(space, keyed)
+    keyed.lock('a')
+    const taken = peer.run(async (tools, method) => {
+      await tools[method](['a', 'b'].map((key) => tools.state.it.locker(key)))
+    }, `lockAll${suffix}`)
+    const isAwaited = (key) => until(() => keyed.inspect().waiters.some((it) => it.key === key))
+    const swap = async (held, free) => {
+      await isAwaited(held)
+      keyed.lock(free)
+      keyed.unlock(held)
+    }
+    await isAwaited('a')
+    await sleep(500)
+    await swap('a', 'b')
+    await swap('b', 'a')
+    await swap('a', 'b')
+    // It now queues for b with a in hand. A patience that went by the slow wait would be 2 s.
+    await isAwaited('b')
+    keyed.lock('a', { timeout: 1800 })
+    keyed.unlock('a')
+    keyed.unlock('b')
+    await taken
+    expect(keyed.inspect().keys.map(({ owner }) => owner)).toEqual([peer.id, peer.id])
   })
 
   test('a TimeoutError from recover reaches the caller, with none held', async () => {
