@@ -175,6 +175,8 @@ export interface Native {
   deleteObject(member: number, name: string): boolean
   /** A cell whose storage is freed when the buffer has been collected in every thread. */
   makeProcessCell(kind: number, size: number): ArrayBufferLike
+  keepProcessCell(ref: number, size: number): void
+  findKeptCell(ref: number): ArrayBufferLike | undefined
   listObjects(member: number): NamedObject[]
   /**
    * The space's memory, which is unmapped at `leave()` unless a buffer `keepsMapped`. A plain

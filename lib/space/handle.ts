@@ -41,6 +41,8 @@ interface BufferHandle extends Handle {
   buffer: SharedArrayBuffer
   byteOffset: number
   parameters: Parameters
+  /** The address of a cell that is not in `buffer`, which then only shows that this is its process. */
+  kept?: number
 }
 
 // Each copy of the package has its own table of threads, and would take the other's owners for dead.
@@ -62,12 +64,12 @@ export function handleOf<Name extends string>({ local, scope }: Access): Handle<
   }
   registerAlias(local)
   Atomics.store(words, at + 1, stampOf(kind))
-  return {
-    shmsync,
-    buffer: words.buffer,
-    byteOffset: words.byteOffset + at * 4,
-    parameters,
-  } as Handle<Name>
+  const { buffer } = words
+  const handle = { shmsync, buffer, byteOffset: words.byteOffset + at * 4, parameters }
+  if (types.isSharedArrayBuffer(buffer)) return handle
+  // Deno cannot share the core's memory as a buffer, and so cannot tell when its last user has gone.
+  native.keepProcessCell(local.ref, words.byteLength)
+  return { ...handle, buffer: new SharedArrayBuffer(1), kept: local.ref } as Handle<Name>
 }
 
 function accessInRegion<State>(
@@ -93,7 +95,7 @@ function accessInRegion<State>(
   }
 }
 
-function wordsIn(buffer: SharedArrayBuffer, byteOffset: number, size: number): Int32Array {
+function wordsIn(buffer: ArrayBufferLike, byteOffset: number, size: number): Int32Array {
   checkInteger('byteOffset', byteOffset, 0, Number.MAX_SAFE_INTEGER)
   if (byteOffset % 8 !== 0 || !(byteOffset + size <= buffer.byteLength)) {
     throw new RangeError(
@@ -121,14 +123,16 @@ export function accessOf<State>(handle: unknown, kind: Kind<State>): Access<Stat
   if (typeof given.region === 'string' && typeof given.name === 'string') {
     return accessInRegion(given as RegionHandle, kind)
   }
-  const { buffer, byteOffset, parameters } = given as BufferHandle
+  const { buffer, byteOffset, parameters, kept } = given as BufferHandle
   if (!types.isSharedArrayBuffer(buffer) || !Array.isArray(parameters)) {
     throw new TypeError(
       `This ${kind.name}'s handle has lost its shared memory. Send \`.handle\` with postMessage or ` +
         'workerData, not as JSON; to reach another process, make the primitive in a Region',
     )
   }
-  const words = wordsIn(buffer, byteOffset, sizeOf(kind, parameters))
+  const memory = kept === undefined ? buffer : native.findKeptCell(kept)
+  if (memory === undefined) throw foreignMemory(kind)
+  const words = wordsIn(memory, byteOffset, sizeOf(kind, parameters))
   if (Atomics.load(words, 1) !== stampOf(kind)) throw foreignMemory(kind)
   return accessInBuffer(words, kind, parameters)
 }

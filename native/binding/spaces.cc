@@ -112,6 +112,13 @@ void defineSpaces(Exports& exports) {
                                                  stored - std::exchange(e.reportedStorage, stored));
     return wrapSharedMemory(e.env(), makeProcessCell(*processSpace(), kind, size), size);
   });
+  exports.define("keepProcessCell",
+                 [](Environment&, Ref ref, uint64_t size) { keepProcessCell(ref, size); });
+  exports.define("findKeptCell", [](Environment& e, Ref ref) {
+    const std::span<std::byte> cell = findKeptCell(ref);
+    if (cell.empty()) return e.env().Undefined();
+    return wrapSharedMemory(e.env(), {std::shared_ptr<void>(), cell.data()}, cell.size());
+  });
   exports.define("listObjects", [](Environment& e, Member& member) {
     Napi::Array list = Napi::Array::New(e.env());
     uint32_t count = 0;

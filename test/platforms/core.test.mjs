@@ -1,5 +1,5 @@
 // What every back end and runtime must do, with no use of region arrays, which Deno lacks.
-import { Mutex, Semaphore, SharedValue } from 'shmsync'
+import { Channel, Mutex, Semaphore, SharedMap, SharedValue } from 'shmsync'
 import { describe, expect, test } from 'vitest'
 import { spaces, processes, startProcess, untilWaiting } from '../support/index.mjs'
 
@@ -98,5 +98,26 @@ describe.for(hostNode ? [...spaces, mixed] : spaces)('between $name', (space) =>
     expect(semaphore.tryAcquire()).toBe(false)
     await holder.kill()
     expect(semaphore.withPermit(() => semaphore.available)).toBe(1)
+  })
+
+  test.for([
+    ['JSON', { list: [1, 'two'] }],
+    ['a Date and a Map', { at: new Date(1), counts: new Map([['one', 1n]]) }],
+    ['a RegExp and bytes', [/one/g, -0, Buffer.from('two'), new Float64Array([3])]],
+    ['a large Buffer', Buffer.alloc(100_000, 'one')],
+  ])('%s passes through a channel and a map', async ([, message]) => {
+    const [channel, map] = space.make(
+      (region) => [region.channel('messages'), region.map('kept')],
+      () => [new Channel(), new SharedMap()],
+    )
+    async function keepAll({ Channel, SharedMap }, handles) {
+      const kept = SharedMap.from(handles[1])
+      for await (const got of Channel.from(handles[0])) kept.set('last', got).increment('count')
+    }
+    const done = (await started(space)).run(keepAll, [channel.handle, map.handle])
+    for (let i = 0; i < ROUNDS; i++) await channel.sendAsync(message)
+    channel.close()
+    await done
+    expect([map.get('count'), map.get('last')]).toStrictEqual([ROUNDS, message])
   })
 })

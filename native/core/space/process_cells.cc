@@ -14,6 +14,7 @@ constexpr uint32_t kPoolSlot = 0;
 struct Pool {
   std::mutex mutex;
   std::map<Kind, std::vector<Link>> spare;
+  std::map<Ref, uint64_t> keptSizes;
 };
 
 // Never destroyed: cells may be released while the process exits.
@@ -56,6 +57,7 @@ std::shared_ptr<std::byte> makeProcessCell(Space& space, Kind kind, uint64_t siz
 
   const auto release = [&space, &cell, &spare, link](std::byte*) {
     std::lock_guard releasing(pool().mutex);
+    if (pool().keptSizes.contains(reinterpret_cast<Ref>(&cell))) return;
     // A leak might be collected, and its block taken by another object, while its memory is
     // discarded.
     if (!isLeakSuspected(space)) giveMemoryBack(space, cell);
@@ -63,6 +65,18 @@ std::shared_ptr<std::byte> makeProcessCell(Space& space, Kind kind, uint64_t siz
     spare.push_back(link);
   };
   return {reinterpret_cast<std::byte*>(&cell), release};
+}
+
+void keepProcessCell(Ref cell, uint64_t size) {
+  std::lock_guard lock(pool().mutex);
+  pool().keptSizes.emplace(cell, size);
+}
+
+std::span<std::byte> findKeptCell(Ref cell) {
+  std::lock_guard lock(pool().mutex);
+  const auto kept = pool().keptSizes.find(cell);
+  if (kept == pool().keptSizes.end()) return {};
+  return {reinterpret_cast<std::byte*>(cell), kept->second};
 }
 
 }  // namespace shmsync

@@ -3,11 +3,18 @@
 // has gone.
 #pragma once
 
+#include <span>
+
 #include "space.h"
 
 namespace shmsync {
 
 // A zeroed StorageCell of `size` bytes. Dropping the last pointer, in any thread, frees its blocks.
 std::shared_ptr<std::byte> makeProcessCell(Space& processSpace, Kind kind, uint64_t size);
+
+// For a host that cannot tell when a cell's last user has gone: the cell is then never freed.
+void keepProcessCell(Ref cell, uint64_t size);
+// Empty unless the cell has been kept.
+std::span<std::byte> findKeptCell(Ref cell);
 
 }  // namespace shmsync
