@@ -59,6 +59,11 @@ function asJson(value: unknown): Encoded {
   return { tag: Tag.Json, payload: JSON.stringify(value) }
 }
 
+/** Bun's engine is not V8, and its `node:v8` has no serialiser. */
+function lacksV8(error: unknown): boolean {
+  return (error as NodeJS.ErrnoException | undefined)?.code === 'ERR_NOT_IMPLEMENTED'
+}
+
 function encodeRich(owner: Labelled, value: unknown, maxBytes: number, limit: number): Encoded {
   const { refusal, leastBytes, isPackable, isDeep, supplements } = new Survey(value, limit)
   if (refusal !== undefined)
@@ -71,9 +76,11 @@ function encodeRich(owner: Labelled, value: unknown, maxBytes: number, limit: nu
   try {
     payload = serialize(value, supplements)
   } catch (error) {
+    if (lacksV8(error) && isJsonContent(value, limit)) return asJson(value)
     // Such as an `arguments` object, which only V8 can tell from a plain one.
-    if (!Error.isError(error) || !error.message.endsWith('could not be cloned.')) throw error
-    throw new TypeError(`${owner.label} cannot carry this value: ${error.message}`)
+    const isUnclonable = Error.isError(error) && error.message.endsWith('could not be cloned.')
+    if (!isUnclonable && !lacksV8(error)) throw error
+    throw new TypeError(`${owner.label} cannot carry this value: ${(error as Error).message}`)
   }
   const fitsOnlyAsJson = payload.length > maxBytes && isJsonContent(value, maxBytes)
   return fitsOnlyAsJson ? asJson(value) : { tag: isDeep ? Tag.Deep : Tag.Cloned, payload }
@@ -146,8 +153,8 @@ export function decodeBytes(
   let value
   try {
     value = read(tag, bytes, length)
-  } catch {
-    // Reported below.
+  } catch (error) {
+    if (lacksV8(error)) throw error
   }
   if (value !== undefined) return value
   throw regionError('DAMAGED', path, `the content of ${owner.label} is corrupt`)

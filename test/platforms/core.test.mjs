@@ -103,7 +103,8 @@ describe.for(hostNode ? [...spaces, mixed] : spaces)('between $name', (space) =>
   test.for([
     ['JSON', { list: [1, 'two'] }],
     ['a Date and a Map', { at: new Date(1), counts: new Map([['one', 1n]]) }],
-    ['a RegExp and bytes', [/one/g, -0, Buffer.from('two'), new Float64Array([3])]],
+    ['an object twice', Array(2).fill({ one: 1 })],
+    ...(process.versions.bun ? [] : [['a RegExp and bytes', [/one/g, -0, Buffer.from('two')]]]),
     ['a large Buffer', Buffer.alloc(100_000, 'one')],
   ])('%s passes through a channel and a map', async ([, message]) => {
     const [channel, map] = space.make(

@@ -28,6 +28,12 @@ test.runIf(runtime)('the tests and their children run where they were meant to',
   expect([identify(), await startProcess().run(identify)]).toEqual([runtime, runtime])
 })
 
+test.runIf(bun)("a value that needs V8's serialiser is refused where there is none", () => {
+  const value = tempRegion().value('value', { initial: 'kept' })
+  expect(() => value.store([/one/])).toThrow(TypeError)
+  expect(value.load()).toBe('kept')
+})
+
 describe('a region array', () => {
   test.skipIf(deno)('is shared with a worker that it is posted to', async () => {
     const array = tempRegion().array('array', Int32Array, 1)
