@@ -70,6 +70,11 @@ napi_value pin(napi_env env, napi_callback_info info) {
   return nullptr;
 }
 
+napi_value spin(napi_env env, napi_callback_info info) {
+  bench::spin(integer(env, arguments<1>(env, info)[0]));
+  return nullptr;
+}
+
 napi_value dieWithParent(napi_env, napi_callback_info) {
   bench::dieWithParent();
   return nullptr;
@@ -128,6 +133,7 @@ NAPI_MODULE_INIT() {
   define(env, exports, "map", map);
   define(env, exports, "cpuFor", cpuFor);
   define(env, exports, "pin", pin);
+  define(env, exports, "spin", spin);
   define(env, exports, "dieWithParent", dieWithParent);
   define(env, exports, "futexWait", futexWait);
   define(env, exports, "futexWakeAll", futexWakeAll);

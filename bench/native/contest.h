@@ -50,14 +50,6 @@ struct Arena {
 
 inline int64_t nowNs() { return std::chrono::steady_clock::now().time_since_epoch().count(); }
 
-inline void spin(int turns) {
-  uint32_t state = 1;
-  for (int turn = 0; turn < turns; turn++) {
-    state = state * 1664525 + 1013904223;
-    asm volatile("" : "+r"(state));
-  }
-}
-
 // True on every nth call, or never if n is 0.
 class Every {
  public:

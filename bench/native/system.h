@@ -1,4 +1,5 @@
-// The Linux calls behind both native parts of the benchmarks. Any failure ends the run.
+// The work and the Linux calls behind both native parts of the benchmarks. Any failure ends the
+// run.
 #pragma once
 
 #include <linux/futex.h>
@@ -10,11 +11,21 @@
 
 #include <climits>
 #include <csignal>
+#include <cstdint>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
 
 namespace bench {
+
+// Burns CPU without touching shared memory or the clock.
+inline void spin(int turns) {
+  uint32_t state = 1;
+  for (int turn = 0; turn < turns; turn++) {
+    state = state * 1664525 + 1013904223;
+    asm volatile("" : "+r"(state));
+  }
+}
 
 inline void check(bool succeeded, const char* what) {
   if (succeeded) return;

@@ -13,6 +13,7 @@ interface Addon {
   map(descriptor: number): ArrayBuffer
   cpuFor(contender: number): number
   pin(cpu: number): void
+  spin: (turns: number) => void
   dieWithParent(): void
   futexWait(word: Int32Array, expected: number): void
   futexWakeAll(word: Int32Array): void

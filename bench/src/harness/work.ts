@@ -1,11 +1,10 @@
-const sink = new Int32Array(1)
+import { addon } from './addon.js'
 
-/** Burns CPU without touching shared memory or the clock. */
-export function spin(turns: number): void {
-  let state = sink[0]!
-  for (let turn = 0; turn < turns; turn++) state = (Math.imul(state, 1664525) + 1013904223) | 0
-  sink[0] = state
-}
+/**
+ * The work around a lock. It is in C++, because a loop in JavaScript is several times slower in one of
+ * V8's compilers than in another, and contestants would do different work.
+ */
+export const { spin } = addon
 
 let turnsPerNs: number | undefined
 
