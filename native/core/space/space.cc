@@ -24,7 +24,7 @@ void Space::start() {
 // Growing by about an eighth keeps the waste small. A step takes time in proportion to its size, so
 // it is kept short wherever it needs no new mapping.
 uint64_t Space::roundUpSize(uint64_t size) {
-  constexpr uint64_t kLongestStep = os::kMapsPastEnd ? 1 << 20 : 64 << 20;
+  constexpr uint64_t kLongestStep = os::kMapsPastEnd ? 256 << 10 : 64 << 20;
   const uint64_t step = std::clamp<uint64_t>(std::bit_floor(size) / 8, 64 << 10, kLongestStep);
   return (size + step - 1) / step * step;
 }
