@@ -55,6 +55,33 @@ describe.for(spacesAndWays)('$title', ({ space, suffix }) => {
     await expectOrder(turns)
   })
 
+  test.runIf(canHoldClock)('a large message does not overtake an overdue sender', async () => {
+    const channel = make(space, { capacity: 2 })
+    const peer = await remote(space, channel)
+    const clock = await holdClock([peer])
+    channel.send('a')
+    channel.send('b')
+    const go = space.cells(1)
+    const sent = peer.run(async ({ state, receive, send, blockUntil, cells }, handle) => {
+      const sending = state.it.sendAsync('small')
+      await receive()
+      send('busy')
+      blockUntil(cells(handle))
+      await sending
+    }, go.handle)
+    await untilWaiting(channel, 1)
+    peer.send('block')
+    await peer.receive()
+    clock.advance(2)
+    drain(channel)
+    // There is room for both, but a stream of long copies would leave the peer no turn at the latch.
+    const large = channel.sendAsync(Buffer.alloc(2 ** 14))
+    const overtook = channel.length
+    Atomics.store(go, 0, 1)
+    await Promise.all([sent, large])
+    expect([overtook, channel.length]).toEqual([0, 2])
+  })
+
   test('close fails waiting and later sends, and lets receivers drain it', async () => {
     const channel = make(space, { capacity: 2 })
     const senders = await remotes(2, space, channel)

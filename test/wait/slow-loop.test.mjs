@@ -8,15 +8,20 @@ import { coded, exclusive, inSpaces, kinds, locks, useStage } from '../support/s
 
 const { create, enlist } = useStage()
 
-const contested = [...locks, kinds.find((kind) => kind.name === 'Channel sender')]
+const [receiver, sender] = kinds.filter((kind) => kind.type === 'Channel')
+const contested = [...locks, receiver, sender]
 const MOST_TURNS = 8
 const LONGEST_TASK_MS = 100
 /** Just longer than an ordinary offer stands, and than one to a waiter that is owed a turn. */
 const [LAPSED_MS, OWED_LAPSED_MS] = [4, 151]
 
 /** Shuts the primitive again, as a rival would, unless some of it is being kept for the waiter. */
-function retake({ blocker, primitive }) {
+function retake({ blocker, kind, primitive }) {
   if (blocker) return blocker.tryLock()
+  if (kind === receiver) {
+    while (primitive.tryReceive());
+    return primitive.length === 0
+  }
   while (primitive.trySend('message'));
   return primitive.inspect().length === primitive.inspect().capacity
 }
@@ -125,7 +130,7 @@ describe.runIf(canHoldClock)('a waiter that keeps missing its turn', () => {
   )
 
   test('does not hold up those behind it, for whom there is room too', async () => {
-    const subject = create({ kind: contested.at(-1), space: processes })
+    const subject = create({ kind: sender, space: processes })
     const other = await enlist(subject, processes)
     const { passed, endTask } = await untilOwed(subject, [other])
     const sent = other.pass('blocking')
