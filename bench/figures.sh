@@ -3,7 +3,7 @@
 #
 #   bash bench/figures.sh FOLDER [PART...]
 #
-# Build the package first, and have redis-server on the PATH. All the parts take some minutes.
+# Build the package first, and have redis-server on the PATH. All the parts take about 12 minutes.
 set -euo pipefail
 
 folder=$(realpath -m "${1:?Give a folder for the results.}")
@@ -22,14 +22,16 @@ take() {
     peers)
       bench locks 'region/bare-vs-(atomics|file)' ^processes/16/ ^threads/4/ \
         '^async/(tasks-64|threads|processes)' 'lock-all/(async|busy)' ;;
-    blocking) bench service --cpus unpinned --work 0+0,0.2+2,5+5 --form bare ;;
-    async) bench service --cpus unpinned --work 0+0,0.2+2,5+5 --form with-async ;;
+    # A crowd needs long windows, for each of its processes to have several turns on a core.
+    blocking) ROUNDS=3 bench service --cpus unpinned --work 0+0,0.2+2,5+5 --form bare -w 500 ;;
+    async) ROUNDS=3 bench service --cpus unpinned --work 0+0,0.2+2,5+5 --form with-async -w 500 ;;
     fairness)
       ROUNDS=3 bench service --cpus unpinned --work 100+100 --form bare --processes 16 -w 1000 ;;
     waits) bench locks ^hog/processes ^hog/threads busy-loop/mutex ^overload/ ^kill/ ;;
     footprint) bench locks ^start-up/ cli/run empty-region ^waiting/ ;;
     messages) bench channel '/(json-100|text-4096|bytes-65536|rich-64)/async' round-trip/async ;;
-    map) bench map '/(load-object|get-object|set-object|increment-number)/100000-skewed/1/' \
+    # In a short window, `load` would still be filling its cache.
+    map) bench map -w 400 '/(load-object|get-object|set-object|increment-number)/100000-skewed/1/' \
       '/(get-object|increment-number)/100000-skewed/16/' ;;
     express) (cd examples/service && npm ci --ignore-scripts >&2 && node compare.mjs) ;;
     native)
