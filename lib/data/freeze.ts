@@ -26,17 +26,17 @@ function isFreezable(object: object): boolean {
 /**
  * Freezes the plain objects and arrays of a value that has just been decoded. True if it holds
  * nothing else. A Date, a Map or bytes can change even when frozen, so a value that holds one must
- * be decoded afresh for each reader.
+ * be decoded afresh for each reader. `isJson` spares the checks that what JSON has made would pass.
  */
-export function freeze(value: unknown): boolean {
+export function freeze(value: unknown, isJson = false): boolean {
   if (typeof value !== 'object' || value === null) return true
   const pending = [value]
   for (let object; (object = pending.pop()) !== undefined;) {
-    if (!isFreezable(object)) {
+    if (!isJson && !isFreezable(object)) {
       for (const part of objectsIn(value)) if (isFreezable(part)) Object.freeze(part)
       return false
     }
-    if (Object.isFrozen(object)) continue // it has been met before
+    if (!isJson && Object.isFrozen(object)) continue // it has been met before
     for (const part of Object.values(Object.freeze(object)) as unknown[])
       if (typeof part === 'object' && part !== null) pending.push(part)
   }

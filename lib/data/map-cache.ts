@@ -6,7 +6,7 @@ import { layout } from '../space/thread'
 import { decode } from './codec'
 import type { Kept } from './codec'
 import { freeze } from './freeze'
-import { ABSENT, Field, Found, frame, Purpose, read } from './map-core'
+import { ABSENT, Field, Found, frame, idFound, placeFound, Purpose, read } from './map-core'
 import { isStagedPlain, keep, stagedLength, unstage } from './transfer'
 
 interface Loaded {
@@ -25,6 +25,7 @@ interface Loaded {
 const MAX_BYTES = 2 ** 25
 /** Roughly what an entry takes besides its key and its encoded value. */
 const OVERHEAD = 200
+const MISSES_KEPT = 2 ** 16
 const FIRST_STAMP = layout.mapStampsOffset >> 2
 
 export class LoadCache {
@@ -32,6 +33,21 @@ export class LoadCache {
   bytes = 0
   /** Goes round the entries, and drops those that have not been used since it last came by. */
   hand: Iterator<[string, Loaded], undefined> | undefined = undefined
+  /** The ids of versions that have lately been loaded while the cache was full. */
+  missed: Float64Array | undefined = undefined
+}
+
+/**
+ * Whether to keep the value that has just been found. To keep one costs more than to decode it, so a
+ * full cache takes only those that come a second time.
+ */
+function admits(cache: LoadCache, bytes: number): boolean {
+  if (cache.bytes + bytes <= MAX_BYTES) return true
+  const missed = (cache.missed ??= new Float64Array(MISSES_KEPT))
+  const place = placeFound(MISSES_KEPT)
+  const before = missed[place]
+  missed[place] = idFound()
+  return before === missed[place]
 }
 
 function forget(cache: LoadCache, key: string, loaded: Loaded): void {
@@ -85,6 +101,8 @@ export function load(map: Access, cache: LoadCache, key: string): unknown {
   if (found === Found.Nothing) return undefined
 
   const isNumber = found === Found.Number
+  const bytes = OVERHEAD + key.length + (isNumber ? 0 : stagedLength())
+  const isKept = admits(cache, bytes)
   const loaded: Loaded = {
     value: isNumber ? frame[Field.Number] : undefined,
     kept: undefined,
@@ -92,7 +110,7 @@ export function load(map: Access, cache: LoadCache, key: string): unknown {
     deadline,
     stampAt: (map.local.at + FIRST_STAMP + frame[Field.StampIndex]!) | 0,
     stamp,
-    bytes: OVERHEAD + key.length + (isNumber ? 0 : stagedLength()),
+    bytes,
     wasUsed: false,
   }
   let { value } = loaded
@@ -100,11 +118,12 @@ export function load(map: Access, cache: LoadCache, key: string): unknown {
     const kept = isStagedPlain() ? undefined : keep()
     const { path } = map.local.member
     value = kept === undefined ? unstage(map, path) : decode(map, path, kept)
-    if (freeze(value)) loaded.value = value
+    if (freeze(value, kept === undefined)) loaded.value = value
     else loaded.kept = kept
   }
-  makeRoom(cache, loaded.bytes)
+  if (!isKept) return value
+  makeRoom(cache, bytes)
   cache.entries.set(key, loaded)
-  cache.bytes += loaded.bytes
+  cache.bytes += bytes
   return value
 }

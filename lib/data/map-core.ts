@@ -104,6 +104,21 @@ export function read(map: Access, key: string, purpose: Purpose, known = ABSENT)
   }
 }
 
+const STAMPS = 256
+const SHARDS = 16
+
+/** A number for the version of the entry that `read()` has just found. No other in the map has it. */
+export function idFound(): number {
+  return frame[Field.Version]! * STAMPS + frame[Field.StampIndex]!
+}
+
+/** That version's place in a table whose length is a power of two. */
+export function placeFound(length: number): number {
+  // A shard's versions are the odd numbers in turn, and a stamp's number implies its shard.
+  const shard = frame[Field.StampIndex]! & (SHARDS - 1)
+  return ((frame[Field.Version]! >>> 1) * SHARDS + shard) & (length - 1)
+}
+
 /** The value that `read()` has just found. */
 export function valueFound(map: Access, found: Found): unknown {
   if (found === Found.Value) return unstage(map, map.local.member.path)

@@ -1,18 +1,16 @@
 // What makes `get()` quick for a small value that is read again and again: a copy of a decoded value
 // costs a fraction of decoding it. The core is still asked every time, and names the entry's version.
 import type { Access } from '../space/local'
-import { Field, frame } from './map-core'
+import { idFound, placeFound } from './map-core'
 import { isStagedPlain, stagedLength, unstage } from './transfer'
 
 const PLACES = 2 ** 13
 /** With `PLACES`, this bounds the memory. It bounds the depth of a copy too. */
 const MAX_BYTES = 512
-const STAMPS = 256
-const SHARDS = 16
 
 /** Each version of an entry has one place, which it shares with others. */
 export class Templates {
-  /** The version that was last seen, above the number of its key's stamp. Negative if it may go. */
+  /** The id of the version that was last seen. Negative if it may go. */
   readonly ids = new Float64Array(PLACES)
   /** Its value, from the second time that it is seen. No caller is ever given an object of these. */
   readonly values = Array.from<unknown>({ length: PLACES })
@@ -35,11 +33,8 @@ export function freshValue(map: Access<{ templates: Templates | undefined }>): u
   const { path } = map.local.member
   if (stagedLength() > MAX_BYTES || !isStagedPlain()) return unstage(map, path)
   const { ids, values } = (map.state.templates ??= new Templates())
-  // A shard's versions are the odd numbers in turn, and a stamp's number implies its shard.
-  const version = frame[Field.Version]!
-  const stamp = frame[Field.StampIndex]!
-  const id = version * STAMPS + stamp
-  const place = ((version >>> 1) * SHARDS + (stamp & (SHARDS - 1))) & (PLACES - 1)
+  const id = idFound()
+  const place = placeFound(PLACES)
 
   const resident = ids[place]!
   if (Math.abs(resident) === id) {

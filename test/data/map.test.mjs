@@ -225,6 +225,16 @@ test("load's cache is bounded", () => {
   expect(kept.length).toBeLessThanOrEqual(32)
 })
 
+test('a full cache is not flushed by keys that are loaded once, and takes one that comes again', () => {
+  const map = new SharedMap({ maxBytes: 128 * MIB })
+  const loadNew = (key) => map.set(`${key}`, ['x'.repeat(MIB)]).load(`${key}`)
+  const loaded = Array.from({ length: 80 }, (_, key) => loadNew(key))
+  expect(loaded.every(Object.isFrozen)).toBe(true)
+  expect(map.load('0')).toBe(loaded[0])
+  const again = map.load('79')
+  expect([again === loaded[79], again === map.load('79')]).toEqual([false, true])
+})
+
 test("the map's ttl is the default of that object alone", () => {
   const { now } = stopClock()
   const map = new SharedMap({ ttl: 500 }).set('a', 1).set('b', 1, { ttl: Infinity })
