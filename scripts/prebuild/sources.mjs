@@ -16,16 +16,15 @@ export const systemOf = (os) => gyp.conditions.find(([condition]) => condition =
 export const unite = (sources) => sources.map((source) => `#include "${source}"\n`).join('')
 
 /**
- * Writes the node-gyp project that the tarball has in place of binding.gyp. `npm ci` compiles any
- * package with a binding.gyp at its root, even one that says `"gypfile": false`.
- * @returns {string} The project's folder.
+ * The files, by name, of a node-gyp project that builds the addon from united sources.
+ * @param {string} toRoot The way from the project's folder to the package's.
+ * @returns {Map<string, string>}
  */
-export function writeSourceProject() {
-  const folder = join(root, 'dist', 'source')
-  mkdirSync(folder, { recursive: true })
+export function unitedProject(toRoot) {
+  const files = new Map()
   /** @type {(name: string, sources: string[]) => string[]} */
   function unitedAs(name, sources) {
-    writeFileSync(join(folder, name), unite(sources.map((source) => `../../${source}`)))
+    files.set(name, unite(sources.map((source) => `${toRoot}/${source}`)))
     return [name]
   }
   const conditions = gyp.conditions.map(([condition, system]) => {
@@ -33,6 +32,17 @@ export function writeSourceProject() {
     return [condition, { ...system, sources: unitedAs(`${os}.cc`, system.sources) }]
   })
   const targets = [{ ...gyp, sources: unitedAs('portable.cc', gyp.sources), conditions }]
-  writeFileSync(join(folder, 'binding.gyp'), JSON.stringify({ targets }, null, 2))
+  return files.set('binding.gyp', JSON.stringify({ targets }, null, 2))
+}
+
+/**
+ * Writes the node-gyp project that the tarball has in place of binding.gyp. `npm ci` compiles any
+ * package with a binding.gyp at its root, even one that says `"gypfile": false`.
+ * @returns {string} The project's folder.
+ */
+export function writeSourceProject() {
+  const folder = join(root, 'dist', 'source')
+  mkdirSync(folder, { recursive: true })
+  for (const [name, text] of unitedProject('../..')) writeFileSync(join(folder, name), text)
   return folder
 }

@@ -65,7 +65,14 @@ async function startService(settings = {}) {
   const node = (...args) => promisify(execFile)(process.execPath, args, { cwd: FOLDER, env })
   const pm2 = (...args) => node('node_modules/pm2/bin/pm2', ...args)
   const read = (folder) =>
-    readdirSync(join(home, folder)).map((file) => readFileSync(join(home, folder, file), 'utf8'))
+    readdirSync(join(home, folder)).flatMap((file) => {
+      try {
+        return readFileSync(join(home, folder, file), 'utf8')
+      } catch (error) {
+        if (error.code !== 'ENOENT') throw error
+        return [] // PM2 removes the pid file of an instance that has ended
+      }
+    })
   const pids = () => read('pids').map(Number)
 
   /** Waits until every instance has logged that it uses this limit. */

@@ -99,9 +99,11 @@ async function work() {
   let stage = new Stage(peers, folder)
   for (const { scenario, signal, name } of queue) {
     try {
+      const beganAt = performance.now()
       const tried = await sweep(stage, scenario, signal)
+      const seconds = Math.round((performance.now() - beganAt) / 1000)
       points[signal].push(...tried)
-      if (values.verbose) console.log(`${String(tried.length).padStart(4)}  ${name}`)
+      if (values.verbose) console.log(`${String(tried.length).padStart(4)}  ${name}, ${seconds} s`)
     } catch (error) {
       failures++
       console.error(`FAILED ${name} ${error.message}\n`)

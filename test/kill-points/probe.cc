@@ -54,11 +54,14 @@ void note(const std::string& stack) {
 // The offsets of the callers that lie in the same binary as the first.
 std::string describe(void** frames, int count) {
   std::string stack;
-  Dl_info first{}, next{};
-  dladdr(frames[0], &first);
-  for (int i = 0; i < count && dladdr(frames[i], &next) && next.dli_fbase == first.dli_fbase; i++) {
+  dl_find_object binary;  // dladdr() would search all of Node's symbols at every write
+  if (_dl_find_object(frames[0], &binary) != 0) return stack;
+  const auto isInside = [&](void* at) {
+    return at >= binary.dlfo_map_start && at < binary.dlfo_map_end;
+  };
+  for (int i = 0; i < count && isInside(frames[i]); i++) {
     char text[24];
-    const auto offset = static_cast<char*>(frames[i]) - static_cast<char*>(first.dli_fbase);
+    const auto offset = static_cast<char*>(frames[i]) - static_cast<char*>(binary.dlfo_map_start);
     snprintf(text, sizeof text, "0x%tx ", offset - 1);
     stack += text;
   }

@@ -3,9 +3,10 @@ import { execFileSync } from 'node:child_process'
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync } from 'node:fs'
 import { statSync, symlinkSync, writeFileSync } from 'node:fs'
 import { dirname, join } from 'node:path'
+import { unitedProject } from '../../scripts/prebuild/sources.mjs'
 import { packageRoot } from './platform.mjs'
 
-const PARTS = ['package.json', 'binding.gyp', 'native', 'dist', 'scripts']
+const PARTS = ['package.json', 'native', 'dist', 'scripts']
 
 /**
  * `more` are further files and folders to copy, and `edited` maps a file to the text to use for it.
@@ -13,19 +14,21 @@ const PARTS = ['package.json', 'binding.gyp', 'native', 'dist', 'scripts']
  */
 export function buildCopy(scratch, flags, { more = [], edited = new Map() } = {}) {
   // Unchanged files are left alone, so that a second build compiles only what has changed.
-  function mirror(path) {
-    const [from, to] = [join(packageRoot, path), join(scratch, path)]
-    if (statSync(from).isDirectory()) {
-      for (const name of readdirSync(from)) mirror(join(path, name))
-      return
-    }
-    const content = Buffer.from(edited.get(path) ?? readFileSync(from))
-    if (existsSync(to) && content.equals(readFileSync(to))) return
+  function write(path, content) {
+    const to = join(scratch, path)
+    if (existsSync(to) && Buffer.from(content).equals(readFileSync(to))) return
     mkdirSync(dirname(to), { recursive: true })
     writeFileSync(to, content)
   }
 
+  function mirror(path) {
+    const from = join(packageRoot, path)
+    if (!statSync(from).isDirectory()) return write(path, edited.get(path) ?? readFileSync(from))
+    for (const name of readdirSync(from)) mirror(join(path, name))
+  }
+
   for (const part of [...PARTS, ...more]) mirror(part)
+  for (const [name, text] of unitedProject('.')) write(name, text)
   rmSync(join(scratch, 'node_modules'), { force: true })
   symlinkSync(join(packageRoot, 'node_modules'), join(scratch, 'node_modules'))
   execFileSync('npm', ['run', 'build:native'], {
