@@ -119,7 +119,9 @@ describe.for(spacesAndWays)('$title', ({ space, suffix }) => {
       const early = await join()
       const clock = await holdClock([early])
       const waited = early.wait(suffix, { timeout: 5 })
-      await untilWaiting(cond, 1)
+      // It shows as a waiter just before it reads the clock for its deadline, so wait for more than that.
+      await (suffix ? early.run(() => {}) : clock.untilBlocked(1))
+      expect(cond.inspect().waiters).toMatchObject([early.id])
       // The early waiter's time runs out while this thread has the lock.
       lock.lock()
       clock.advance(6)
