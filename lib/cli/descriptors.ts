@@ -16,6 +16,8 @@ interface Opening {
 const CLOSE_ON_EXEC = 0o2000000
 const ACCESS_MODE = 3
 const EVENT_LOOP_PARTS = /^anon_inode:\[(eventpoll|eventfd|io_uring)\]$/
+/** The C library's allocator reads these, in any thread and at any time. */
+const PASSING_FILES = /^\/(sys\/devices\/system\/cpu\/|proc\/sys\/vm\/|proc\/stat$)/
 
 /** Leaves out the descriptor that the listing itself used. */
 function listOpen(folder: string): number[] {
@@ -25,13 +27,20 @@ function listOpen(folder: string): number[] {
     .map(Number)
 }
 
-function describe(fd: number): Opening {
-  const [, flags] = /^flags:\s*(\d+)/m.exec(readFileSync(`/proc/self/fdinfo/${fd}`, 'latin1'))!
-  return { fd, target: readlinkSync(`/proc/self/fd/${fd}`), flags: Number.parseInt(flags!, 8) }
+/** Nothing for a file that another thread has open for a moment. */
+function describe(fd: number): Opening | [] {
+  try {
+    const [, flags] = /^flags:\s*(\d+)/m.exec(readFileSync(`/proc/self/fdinfo/${fd}`, 'latin1'))!
+    const target = readlinkSync(`/proc/self/fd/${fd}`)
+    return PASSING_FILES.test(target) ? [] : { fd, target, flags: Number.parseInt(flags!, 8) }
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code === 'ENOENT') return []
+    throw error
+  }
 }
 
 function inheritedOnLinux(): number[] {
-  const all = listOpen('/proc/self/fd').map(describe)
+  const all = listOpen('/proc/self/fd').flatMap(describe)
   const doubtful = all.filter(({ flags }) => flags & CLOSE_ON_EXEC)
   const pipes = Map.groupBy(doubtful, ({ target }) => target)
     .values()

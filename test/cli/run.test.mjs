@@ -23,6 +23,7 @@ const LINGER = node('console.log(process.pid); process.stdin.resume()')
 
 async function firstNumberFrom(command) {
   await until(() => command.stdout.includes('\n') || command.settled)
+  expect(command.stdout, command.stderr).toMatch(/^\d+/)
   return Number.parseInt(command.stdout)
 }
 
@@ -208,6 +209,32 @@ describe.skipIf(isWindows)('signals', () => {
     expect(stdout).toContain(`${pid} (ended, leaving its job)`)
     expect(stdout).toContain(`${pid} (shmsync run, which has ended`)
   })
+
+  test.runIf(isLinux)(
+    "a file that another thread has open for a moment is not the program's",
+    async () => {
+      // As glibc does when a thread first allocates memory.
+      const preload = tempPath('preload.cjs')
+      writeFileSync(
+        preload,
+        `const begun = new Int32Array(new SharedArrayBuffer(4))
+      const source = \`const fs = require('node:fs'), begun = require('node:worker_threads').workerData
+        Atomics.store(begun, 0, 1)
+        Atomics.notify(begun, 0)
+        const open = () => fs.openSync('/sys/devices/system/cpu/online')
+        for (;;) Array.from({ length: 8 }, open).forEach((fd) => fs.closeSync(fd))\`
+      const options = { eval: true, env: {}, execArgv: [], workerData: begun, stdout: true, stderr: true }
+      new (require('node:worker_threads').Worker)(source, options).unref()
+      Atomics.wait(begun, 0, 0)`,
+      )
+      const env = { NODE_OPTIONS: `--require ${JSON.stringify(preload)}` }
+      for (let runs = 0; runs < 6; runs++) {
+        const ended = await shmsync('run', tempPath(), 'm', ...sh('ls -l /proc/$$/fd'), { env })
+        expect(ended).toMatchObject({ status: 0, stderr: '' })
+        expect(ended.stdout).not.toContain('cpu/online')
+      }
+    },
+  )
 
   test('SIGPIPE is an ordinary end', async () => {
     const region = tempRegion()
