@@ -1,10 +1,12 @@
-// `shmsync/keyv`. It follows the adapter contract of Keyv 6, and that of Keyv 5, on which
-// cache-manager is built. A failure is a rejection, which Keyv reports as an error event.
+// `shmsync/keyv`. A failure is a rejection, which Keyv reports as an error event.
 import { EventEmitter } from 'node:events'
 import { keyvStorageCapability } from 'keyv'
-// prettier-ignore
-/** @ts-ignore Keyv 5 lacks these types. In this form, the comment reaches the declarations. */
-import type { KeyvStorageAdapter, KeyvStorageCapability, KeyvStorageEntry, KeyvStorageGetResult } from 'keyv'
+import type {
+  KeyvStorageAdapter,
+  KeyvStorageCapability,
+  KeyvStorageEntry,
+  KeyvStorageGetResult,
+} from 'keyv'
 import type { SharedMap } from '../index'
 import { checkStore, Keyspace } from './keyspace'
 import type { StoreOptions } from './keyspace'
@@ -25,7 +27,6 @@ export class KeyvStore extends EventEmitter implements KeyvStorageAdapter {
   readonly #map: SharedMap
   #namespace: string | undefined
   #keys!: Keyspace
-  #isForKeyv5 = false
 
   /** Each Keyv needs a store of its own, because it sets the store's namespace. */
   constructor(map: SharedMap, options: KeyvStoreOptions = {}) {
@@ -53,16 +54,6 @@ export class KeyvStore extends EventEmitter implements KeyvStorageAdapter {
     return keyvStorageCapability(this)
   }
 
-  /**
-   * Keyv 5 reads this as it takes a store, and Keyv 6 never does. Nothing else shows that `set` will
-   * be given a time to live, where Keyv 6 gives a deadline. Keyv 5 iterates only over the dialects
-   * on its own list, and has no other use for the name.
-   */
-  get opts(): { dialect: string } {
-    this.#isForKeyv5 = true
-    return { dialect: 'redis' }
-  }
-
   async get<Value>(key: string): Promise<KeyvStorageGetResult<Value>> {
     return this.#read(key)
   }
@@ -84,12 +75,8 @@ export class KeyvStore extends EventEmitter implements KeyvStorageAdapter {
     return this.#write(key, value, expires)
   }
 
-  async setMany<Value>(
-    entries: (KeyvStorageEntry<Value> & { ttl?: number })[],
-  ): Promise<boolean[]> {
-    return entries.map(({ key, value, expires, ttl }) =>
-      this.#write(key, value, this.#isForKeyv5 ? ttl : expires),
-    )
+  async setMany<Value>(entries: KeyvStorageEntry<Value>[]): Promise<boolean[]> {
+    return entries.map(({ key, value, expires }) => this.#write(key, value, expires))
   }
 
   async delete(key: string): Promise<boolean> {
@@ -97,8 +84,7 @@ export class KeyvStore extends EventEmitter implements KeyvStorageAdapter {
   }
 
   async deleteMany(keys: string[]): Promise<boolean[]> {
-    const deleted = keys.map((key) => this.#map.delete(this.#keys.of(key)))
-    return this.#isForKeyv5 ? (deleted.every(Boolean) as never) : deleted
+    return keys.map((key) => this.#map.delete(this.#keys.of(key)))
   }
 
   /** Deletes the entries of this namespace alone, or with none, those that have none. */
@@ -125,9 +111,9 @@ export class KeyvStore extends EventEmitter implements KeyvStorageAdapter {
     return value as KeyvStorageGetResult<Value>
   }
 
-  #write(key: string, value: unknown, time: number | undefined): true {
+  #write(key: string, value: unknown, expires: number | undefined): true {
     const stored = this.#keys.of(key)
-    const ttl = time === undefined || this.#isForKeyv5 ? time : time - Date.now()
+    const ttl = expires === undefined ? undefined : expires - Date.now()
     const entry = this.#keys.isShortened(key) ? ({ key, value } satisfies Labelled) : value
     if (ttl !== undefined && ttl <= 0) this.#map.delete(stored)
     else this.#map.set(stored, entry, { ttl })

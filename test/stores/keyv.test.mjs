@@ -1,14 +1,9 @@
-import { createRequire } from 'node:module'
 import { createCache } from 'cache-manager'
 import { Keyv } from 'keyv'
 import { KeyvStore } from 'shmsync/keyv'
 import { describe, expect, test, vi } from 'vitest'
 import { until } from '../support/index.mjs'
 import { fill, SMALL, tempMap } from './support.mjs'
-
-const require = createRequire(import.meta.url)
-/** The release that cache-manager is built on. */
-const { Keyv: Keyv5 } = createRequire(require.resolve('cache-manager'))('keyv')
 
 const HOUR = 3_600_000
 const hoursLeft = (map) =>
@@ -17,10 +12,7 @@ const hoursLeft = (map) =>
     .sort((a, b) => a - b)
 const entriesOf = async (keyv) => new Map(await Array.fromAsync(keyv.iterator()))
 
-describe.for([
-  { version: 6, Keyv },
-  { version: 5, Keyv: Keyv5 },
-])('under Keyv $version', ({ version, Keyv }) => {
+describe('under Keyv', () => {
   const keyvOn = (map = tempMap(), options = {}, prefix = 'keyv:') =>
     new Keyv(new KeyvStore(map, { prefix }), options)
 
@@ -56,8 +48,8 @@ describe.for([
     const entries = ['a', 'b', 'c'].map((key) => ({ key, value: key }))
     expect(await keyv.setMany(entries)).toEqual([true, true, true])
     expect(await keyv.getMany(['b', 'x', 'a'])).toEqual(['b', undefined, 'a'])
-    expect(await keyv.deleteMany(['a', 'x'])).toEqual(version === 5 ? false : [true, false])
-    expect(await keyv.deleteMany(['b'])).toEqual(version === 5 ? true : [true])
+    expect(await keyv.deleteMany(['a', 'x'])).toEqual([true, false])
+    expect(await keyv.deleteMany(['b'])).toEqual([true])
     expect(await keyv.hasMany(['a', 'b', 'c'])).toEqual([false, false, true])
   })
 
@@ -100,7 +92,7 @@ describe.for([
   })
 })
 
-test('Keyv 6 uses the store directly, and a deadline that has passed deletes', async () => {
+test('Keyv uses the store directly, and a deadline that has passed deletes', async () => {
   const store = new KeyvStore(tempMap())
   expect(new Keyv(store).store).toBe(store)
   expect(store.capabilities).toMatchObject({ compatible: true, expires: true })
@@ -119,7 +111,7 @@ test('with no serialisation, values keep their types', async () => {
 
 test('cache-manager works on top', async () => {
   const map = tempMap()
-  const [one, other] = [0, 1].map(() => createCache({ stores: [new Keyv5(new KeyvStore(map))] }))
+  const [one, other] = [0, 1].map(() => createCache({ stores: [new Keyv(new KeyvStore(map))] }))
   const compute = vi.fn(() => ({ price: 42 }))
   for (const cache of [one, other]) {
     expect(await cache.wrap('a', compute, HOUR)).toEqual({ price: 42 })
