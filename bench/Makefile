@@ -2,7 +2,7 @@
 CXXFLAGS += -std=c++20 -O2 -fno-rtti -DNDEBUG -Wall -Wextra
 # The very objects that `npm run build` links into the addon.
 CORE := $(addprefix ../build/Release/obj.target/shmsync/,\
-  $(shell grep -sEo 'native/(core/\w+|os)/\w+\.o' ../build/shmsync.target.mk))
+  $(shell grep -sEo 'native/(core|os)/\w+\.o' ../build/shmsync.target.mk))
 INSTALLED := node_modules/.package-lock.json
 
 .PHONY: harness native

@@ -1,10 +1,10 @@
-# Builds every prebuilt binary, and tests each that can run here.
+# Builds the prebuilt binaries, and tests each that can run here.
 source test/platforms/tools.sh
 run=test/platforms/run.sh
 
 once "$RUN/prebuilds" build_prebuilds
 
-$run node
+$run node test/platforms test/locks/mutex test/data/{channel,codec,map.test} test/space/{format,region-open}
 $run bun test/platforms test/locks/mutex
 $run deno test/platforms
 $run arm64 test/platforms

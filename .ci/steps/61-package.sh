@@ -1,4 +1,4 @@
-# Packs the tarball with every binary in it, and installs it as users do.
+# Packs the tarball with its binaries in it, and installs it as users do.
 source test/platforms/tools.sh
 
 actionlint=$(conda_env actionlint actionlint)

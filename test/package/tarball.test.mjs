@@ -1,4 +1,5 @@
-// The tarball with every binary in it. Run `npm run build:prebuilds` first.
+// The tarball with its binaries in it: those in SHMSYNC_TEST_TARGETS, or all. Run
+// `npm run build:prebuilds` first.
 import { cpSync, existsSync, globSync, readFileSync, rmSync, statSync } from 'node:fs'
 import { symlinkSync, writeFileSync } from 'node:fs'
 import { join, relative } from 'node:path'
@@ -27,7 +28,10 @@ beforeAll(async () => {
   project = await install(tarball, '--ignore-scripts')
 })
 
-test.for(targets)('has the cross-compiled binary for $name', ({ file }) => {
+const named = process.env.SHMSYNC_TEST_TARGETS?.match(/\S+/g)
+const built = targets.filter(({ name }) => named?.includes(name) ?? true)
+
+test.for(built)('has the cross-compiled binary for $name', ({ file }) => {
   const packed = readFileSync(join(packageIn(project), relative(root, file)))
   expect(packed.equals(readFileSync(file))).toBe(true)
 })

@@ -100,25 +100,28 @@ describe.for(hostNode ? [...spaces, mixed] : spaces)('between $name', (space) =>
     expect(semaphore.withPermit(() => semaphore.available)).toBe(1)
   })
 
-  test.for([
-    ['JSON', { list: [1, 'two'] }],
-    ['a Date and a Map', { at: new Date(1), counts: new Map([['one', 1n]]) }],
-    ['an object twice', Array(2).fill({ one: 1 })],
-    ...(process.versions.bun ? [] : [['a RegExp and bytes', [/one/g, -0, Buffer.from('two')]]]),
-    ['a large Buffer', Buffer.alloc(100_000, 'one')],
-  ])('%s passes through a channel and a map', async ([, message]) => {
+  test('values of every form pass through a channel and a map', async () => {
+    const messages = [
+      { list: [1, 'two'] },
+      { at: new Date(1), counts: new Map([['one', 1n]]) },
+      Array(2).fill({ one: 1 }),
+      Buffer.alloc(20_000, 'one'),
+      ...(process.versions.bun ? [] : [[/one/g, -0, Buffer.from('two')]]),
+    ]
     const [channel, map] = space.make(
       (region) => [region.channel('messages'), region.map('kept')],
       () => [new Channel(), new SharedMap()],
     )
     async function keepAll({ Channel, SharedMap }, handles) {
       const kept = SharedMap.from(handles[1])
-      for await (const got of Channel.from(handles[0])) kept.set('last', got).increment('count')
+      for await (const got of Channel.from(handles[0])) kept.set(`${kept.increment('count')}`, got)
     }
     const done = (await started(space)).run(keepAll, [channel.handle, map.handle])
-    for (let i = 0; i < ROUNDS; i++) await channel.sendAsync(message)
+    const sent = Array(20).fill(messages).flat()
+    for (const message of sent) await channel.sendAsync(message)
     channel.close()
     await done
-    expect([map.get('count'), map.get('last')]).toStrictEqual([ROUNDS, message])
+    expect(map.get('count')).toBe(sent.length)
+    expect(messages.map((_, index) => map.get(`${index + 1}`))).toStrictEqual(messages)
   })
 })

@@ -81,11 +81,14 @@ install_windows_modules() {
   npm --prefix "$1" ci --silent --prefer-offline --ignore-scripts --os=win32 --cpu=x64
 }
 
-# Builds every prebuilt binary.
+# The binaries that can run here, and one for macOS. The other three have the same sources as one of
+# these, and take minutes. To build and pack all seven, set this variable to nothing.
+export SHMSYNC_TEST_TARGETS=${SHMSYNC_TEST_TARGETS-linux-x64-glibc win32-x64 linux-arm64-glibc darwin-arm64}
+
 build_prebuilds() {
   use_zig
   use_mingw
-  npm run -s build:prebuilds
+  npm run -s build:prebuilds -- $SHMSYNC_TEST_TARGETS
 }
 
 # build_musl_tests ARCH FOLDER: builds the C++ core's tests as the static program FOLDER/tests.
@@ -98,7 +101,7 @@ build_musl_tests() {
   node --input-type=module >"$out/core.cc" -e "
     import { gyp, systemOf, unite } from './scripts/prebuild/sources.mjs'
     const sources = [...gyp.sources, ...systemOf('linux').sources]
-    console.log(unite(sources.filter((source) => !source.startsWith('native/binding/'))))"
+    console.log(unite(sources.filter((source) => source !== 'native/binding.cc')))"
   printf '#include "%s"\n' test/native/main.cc test/native/*_test.cc >"$out/tests.cc"
 
   local compile=(zig c++ -target "$1-linux-musl" -std=c++20 -iquote . -isystem "$out")

@@ -1,0 +1,11 @@
+// Compiles binding/ as one unit, since most of a file's compile time goes on its headers.
+#include "binding/addon.cc"
+#include "binding/data.cc"
+#include "binding/environment.cc"
+#include "binding/inspection.cc"
+#include "binding/map.cc"
+#include "binding/primitives.cc"
+#include "binding/shared_buffer.cc"
+#include "binding/spaces.cc"
+#include "binding/transfer.cc"
+#include "binding/waiting.cc"

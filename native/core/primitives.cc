@@ -1,0 +1,12 @@
+// Compiles primitives/ as one unit, since most of a file's compile time goes on its headers.
+#include "primitives/channel.cc"
+#include "primitives/channel_waits.cc"
+#include "primitives/cond.cc"
+#include "primitives/deliveries.cc"
+#include "primitives/keyed_mutex.cc"
+#include "primitives/mutex.cc"
+#include "primitives/rw_mutex.cc"
+#include "primitives/segments.cc"
+#include "primitives/semaphore.cc"
+#include "primitives/shared_value.cc"
+#include "primitives/wait_group.cc"
