@@ -2,10 +2,7 @@
 # each asks for what it needs, and waits if that is under way.
 source test/platforms/tools.sh
 
-{
-  once "$RUN/prebuilds" build_prebuilds
-  once "$RUN/musl/built" build_musl_tests x86_64 "$RUN/musl"
-} &
+once "$RUN/prebuilds" build_prebuilds &
 
 apt_install clang-format clang libclang-rt-14-dev doctest-dev spin tmux postgresql
 conda_env redis redis-server

@@ -11,5 +11,8 @@ $run arm64 test/platforms
 # Wine has no junctions, and Windows cannot cut short a file that is still mapped.
 $run windows test/platforms test/locks/mutex test/space/region-open -t '^(?!.*(linked folder|it was cut short))'
 
-once "$RUN/musl/built" build_musl_tests x86_64 "$RUN/musl"
-timeout 600 "$RUN/musl/tests"
+if [[ ${THOROUGH-} ]]; then
+  $run node
+  build_musl_tests x86_64 "$RUN/musl"
+  timeout 600 "$RUN/musl/tests"
+fi

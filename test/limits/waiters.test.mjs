@@ -4,6 +4,8 @@ import { tempPath } from '../support/index.mjs'
 import { expectLinear } from './support.mjs'
 
 const WAITERS = 100_000
+/** For waiters that each have a primitive of their own, which take the longest to set up. */
+const SPREAD_WAITERS = process.env.THOROUGH ? WAITERS : 40_000
 
 // Each makes a primitive that cannot be had, and gives a way to wait for it and to let all through.
 // They run in the peer, so they see nothing of this file.
@@ -128,10 +130,11 @@ async function expireAll({ Region, state, require }, count, path, source) {
 
 async function expectToScale(name, each, ending) {
   const source = String(blocked[name])
-  const { bytes, file } = await expectLinear(WAITERS, queueUp, tempPath(), source, each, ending)
+  const count = each === undefined ? WAITERS : SPREAD_WAITERS
+  const { bytes, file } = await expectLinear(count, queueUp, tempPath(), source, each, ending)
   // The first segment of each Channel holds messages, and is no cost of waiting.
   const messages = each !== undefined && name.startsWith('Channel') ? 4096 : 0
-  expect((bytes + file) / WAITERS - messages).toBeLessThan(8192)
+  expect((bytes + file) / count - messages).toBeLessThan(8192)
 }
 
 describe.for(Object.keys(blocked))('%s', (name) => {

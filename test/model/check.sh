@@ -1,12 +1,12 @@
 #!/usr/bin/env bash
 # Runs the searches of searches.txt, or those whose line contains the argument.
-#   check.sh [TEXT]
+#   [EXCEPT=REGEXP] check.sh [TEXT]
 #   check.sh --one EXPECTED MODEL [NAME=VALUE...]
 set -euo pipefail
 here=$(cd "$(dirname "$0")" && pwd)
 
 if [[ ${1-} != --one ]]; then
-  grep -v '^#' "$here/searches.txt" | grep . | grep -F -- "${1-}" |
+  grep -v -e '^#' -e "${EXCEPT:-^#}" "$here/searches.txt" | grep . | grep -F -- "${1-}" |
     xargs -L 1 -P "${JOBS:-2}" bash "$here/check.sh" --one
   exit
 fi

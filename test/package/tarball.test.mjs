@@ -201,7 +201,7 @@ describe('with no binary that fits', () => {
   function spoiltCopy(spoil) {
     const copy = newFolder()
     cpSync(project, copy, { recursive: true })
-    for (const { file } of targets) spoil(join(packageIn(copy), relative(root, file)))
+    for (const { file } of built) spoil(join(packageIn(copy), relative(root, file)))
     return copy
   }
   const program = "try { require('shmsync') } catch (error) { console.log(error.message) }"

@@ -82,8 +82,9 @@ install_windows_modules() {
 }
 
 # The binaries that can run here, and one for macOS. The other three have the same sources as one of
-# these, and take minutes. To build and pack all seven, set this variable to nothing.
-export SHMSYNC_TEST_TARGETS=${SHMSYNC_TEST_TARGETS-linux-x64-glibc win32-x64 linux-arm64-glibc darwin-arm64}
+# these, and take minutes. With none named, all seven are built and packed.
+export SHMSYNC_TEST_TARGETS=
+[[ ${THOROUGH-} ]] || SHMSYNC_TEST_TARGETS='linux-x64-glibc win32-x64 linux-arm64-glibc darwin-arm64'
 
 build_prebuilds() {
   use_zig
