@@ -50,6 +50,9 @@ function serializers(): typeof Serializers {
   return (loaded ??= require('./serializers') as typeof Serializers)
 }
 
+// Deno runs pending microtasks as it loads them, which must not happen half-way through a receive.
+if ('Deno' in globalThis) serializers()
+
 export function tooLarge(owner: Labelled, maxBytes: number, bytes: number | string): RangeError {
   const limit = owner.describeLimit?.(maxBytes) ?? `has maxBytes ${maxBytes}`
   return new RangeError(`${owner.label} ${limit}, too few for ${bytes} bytes`)
