@@ -4,6 +4,11 @@ run=test/platforms/run.sh
 
 once "$RUN/prebuilds" build_prebuilds
 
+# No other binary has macOS's own source in it.
+use_zig
+zig c++ -target aarch64-macos.13.5 -std=c++20 -Wall -Werror -I. -x c++ -c -o "$RUN/macos.o" - \
+  < <(printf '#include "%s"\n' native/os/{macos,posix*}.cc)
+
 $run node test/platforms test/locks/mutex test/data/{channel,codec,map.test} test/space/{format,region-open}
 $run bun test/platforms test/locks/mutex
 $run deno test/platforms

@@ -11,14 +11,12 @@ source test/native/compile.sh
 seconds=${1:?usage: $0 SECONDS [LIBFUZZER_OPTION...]}
 shift
 out=build/fuzz
-checks='-fsanitize=address,undefined -fno-sanitize-recover=all'
 
-# Tracing comparisons would slow the walks over empty buckets several times.
-compile $out/core.o "$checks -fsanitize=fuzzer-no-link -fno-sanitize-coverage=trace-cmp" "${CORE[@]}" &
+compile_address_core &
 core=$!
-compile $out/target.o "$checks -O0" test/fuzz/*.cc
+compile $out/target.o "$ADDRESS -O0" test/fuzz/*.cc
 wait $core
-clang++ $checks -fsanitize=fuzzer $out/core.o $out/target.o -o $out/fuzzer
+clang++ $ADDRESS -fsanitize=fuzzer $ADDRESS_CORE $out/target.o -o $out/fuzzer
 mkdir -p $out/corpus
 gunzip <test/samples/format-1.gz >$out/format-1
 # In memory, and removed even after a crash.

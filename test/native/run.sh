@@ -9,13 +9,13 @@ source test/native/compile.sh
 case ${1-} in
   # Filling every slot takes one thread and, under this sanitizer, most of the time.
   thread) flags=-fsanitize=thread && set -- "$@" '--test-case-exclude=Space: every slot*' ;;
-  address) flags='-fsanitize=address,undefined -fno-sanitize-recover=all' ;;
+  address) flags=$ADDRESS ;;
   *) echo "usage: $0 thread|address [DOCTEST_OPTION...]" >&2 && exit 2 ;;
 esac
 out=build/sanitized/$1
 shift
 
-compile "$out/core.o" "$flags" "${CORE[@]}" &
+if [[ $flags == "$ADDRESS" ]]; then compile_address_core; else compile "$out/core.o" "$flags" "${CORE[@]}"; fi &
 core=$!
 compile "$out/tests.o" "$flags -O0" test/native/main.cc test/native/*_test.cc
 wait $core

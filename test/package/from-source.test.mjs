@@ -14,9 +14,6 @@ import {
   run,
 } from './project.mjs'
 
-// These tests are of how it is built, and optimising takes most of the time.
-process.env.CXXFLAGS = '-O0'
-
 async function clone() {
   const folder = newFolder()
   await run(folder, 'git', 'clone', '--quiet', root, 'shmsync')

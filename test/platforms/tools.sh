@@ -81,10 +81,10 @@ install_windows_modules() {
   npm --prefix "$1" ci --silent --prefer-offline --ignore-scripts --os=win32 --cpu=x64
 }
 
-# The binaries that can run here, and one for macOS. The other three have the same sources as one of
-# these, and take minutes. With none named, all seven are built and packed.
+# The binaries that can run here. The others take minutes. With none named, all seven are built and
+# packed.
 export SHMSYNC_TEST_TARGETS=
-[[ ${THOROUGH-} ]] || SHMSYNC_TEST_TARGETS='linux-x64-glibc win32-x64 linux-arm64-glibc darwin-arm64'
+[[ ${THOROUGH-} ]] || SHMSYNC_TEST_TARGETS='linux-x64-glibc win32-x64 linux-arm64-glibc'
 
 build_prebuilds() {
   use_zig
