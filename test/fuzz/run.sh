@@ -11,12 +11,13 @@ source test/native/compile.sh
 seconds=${1:?usage: $0 SECONDS [LIBFUZZER_OPTION...]}
 shift
 out=build/fuzz
+checks=${SANITIZERS[address]}
 
-compile_address_core &
+compile_core address &
 core=$!
-compile $out/target.o "$ADDRESS -O0" test/fuzz/*.cc
+compile $out/target.o "$checks -O0" test/fuzz/*.cc
 wait $core
-clang++ $ADDRESS -fsanitize=fuzzer $ADDRESS_CORE $out/target.o -o $out/fuzzer
+clang++ $checks -fsanitize=fuzzer build/sanitized/address/core.o $out/target.o -o $out/fuzzer
 mkdir -p $out/corpus
 gunzip <test/samples/format-1.gz >$out/format-1
 # In memory, and removed even after a crash.

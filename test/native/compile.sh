@@ -11,12 +11,17 @@ compile() {
   printf '#include "%s"\n' "$@" | clang++ "${COMMON[@]}" $flags -I. -x c++ -c - -o "$object"
 }
 
-ADDRESS='-fsanitize=address,undefined -fno-sanitize-recover=all'
-ADDRESS_CORE=build/sanitized/address/core.o
-
-# The tests and the fuzzer share this object, so it has the fuzzer's counters too. Tracing comparisons
+declare -A SANITIZERS=(
+  [thread]=-fsanitize=thread
+  [address]='-fsanitize=address,undefined -fno-sanitize-recover=all'
+)
+# The fuzzer shares the core of the address tests, so that has its counters too. Tracing comparisons
 # would slow the walks over empty buckets several times.
-compile_address_core() {
-  [[ -e $ADDRESS_CORE && -z $(find native test/native/compile.sh -newer $ADDRESS_CORE) ]] ||
-    compile $ADDRESS_CORE "$ADDRESS -fsanitize=fuzzer-no-link -fno-sanitize-coverage=trace-cmp" "${CORE[@]}"
+declare -A COUNTERS=([address]='-fsanitize=fuzzer-no-link -fno-sanitize-coverage=trace-cmp')
+
+# compile_core SANITIZER: makes build/sanitized/SANITIZER/core.o, unless it is up to date.
+compile_core() {
+  local object=build/sanitized/$1/core.o
+  [[ -e $object && -z $(find native test/native/compile.sh -newer "$object") ]] ||
+    compile "$object" "${SANITIZERS[$1]} ${COUNTERS[$1]-}" "${CORE[@]}"
 }

@@ -8,14 +8,16 @@ source test/native/compile.sh
 
 case ${1-} in
   # Filling every slot takes one thread and, under this sanitizer, most of the time.
-  thread) flags=-fsanitize=thread && set -- "$@" '--test-case-exclude=Space: every slot*' ;;
-  address) flags=$ADDRESS ;;
+  thread) set -- "$@" '--test-case-exclude=Space: every slot*' ;;
+  address) ;;
   *) echo "usage: $0 thread|address [DOCTEST_OPTION...]" >&2 && exit 2 ;;
 esac
-out=build/sanitized/$1
+sanitizer=$1
 shift
+flags=${SANITIZERS[$sanitizer]}
+out=build/sanitized/$sanitizer
 
-if [[ $flags == "$ADDRESS" ]]; then compile_address_core; else compile "$out/core.o" "$flags" "${CORE[@]}"; fi &
+compile_core "$sanitizer" &
 core=$!
 compile "$out/tests.o" "$flags -O0" test/native/main.cc test/native/*_test.cc
 wait $core

@@ -92,6 +92,15 @@ build_prebuilds() {
   npm run -s build:prebuilds -- $SHMSYNC_TEST_TARGETS
 }
 
+# compile_macos_layer OBJECT: compiles the OS layer for macOS, which is quicker than linking a binary.
+compile_macos_layer() {
+  use_zig
+  node --input-type=module -e "
+    import { systemOf, unite } from './scripts/prebuild/sources.mjs'
+    console.log(unite(systemOf('mac').sources))" |
+    zig c++ -target aarch64-macos.13.5 -std=c++20 -Wall -Werror -I. -x c++ -c -o "$1" -
+}
+
 # build_musl_tests ARCH FOLDER: builds the C++ core's tests as the static program FOLDER/tests.
 build_musl_tests() {
   local out=$2
